@@ -1,0 +1,29 @@
+"""The one exception that stands for a mistake in what the user gave us."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+
+
+class DenoisenetError(ValueError):
+    """Bad input or settings. The message names the cause; commands print it without a traceback."""
+
+
+@contextlib.contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Puts the file's name before a message that lacks it."""
+    try:
+        yield
+    except DenoisenetError as error:
+        raise DenoisenetError(f"{path}: {error}") from error
+
+
+@contextlib.contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Wraps the import of an optional dependency."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise DenoisenetError(
+            f"{error.name} is missing; in denoisenet's source folder, run: pip install '.[{extra}]'"
+        ) from error
