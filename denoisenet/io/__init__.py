@@ -1,0 +1,1 @@
+"""Reads and writes users' files so that nothing but the pixel values changes."""

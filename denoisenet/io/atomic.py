@@ -1,0 +1,60 @@
+"""Files that appear whole or not at all."""
+
+import contextlib
+import hashlib
+import json
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from denoisenet.errors import DenoisenetError
+
+Hook = Callable[[Path, Path], None]
+
+
+@contextlib.contextmanager
+def replacing(path: Path, finished: Hook | None = None) -> Iterator[Path]:
+    """Yields a hidden path to write, which takes the place of `path` if all goes well.
+
+    The hidden name follows from `path`, so the next attempt clears what a kill left behind.
+    `finished` gets the complete file and its destination just before it moves.
+    """
+    from filelock import FileLock, Timeout
+
+    path = path.resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{hashlib.sha256(os.fsencode(path.name)).hexdigest()[:16]}.partial")
+    lock = FileLock(partial.with_suffix(".lock"), timeout=0)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise DenoisenetError(f"another process is writing {path}") from None
+    try:
+        partial.unlink(missing_ok=True)
+        yield partial
+        with partial.open("rb+") as file:
+            os.fsync(file.fileno())
+        if path.exists():
+            partial.chmod(path.stat().st_mode)
+        if finished:
+            finished(partial, path)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+        lock.release()
+        Path(lock.lock_file).unlink(missing_ok=True)
+
+
+def write_bytes(path: Path, content: bytes) -> None:
+    with replacing(path) as partial:
+        partial.write_bytes(content)
+
+
+def write_json(path: Path, content: Any) -> None:
+    write_bytes(path, (json.dumps(content, indent=1) + "\n").encode())
+
+
+def refuse_existing(path: Path, overwrite: bool) -> None:
+    if os.path.lexists(path) and not overwrite:
+        raise DenoisenetError(f"{path} exists; pass --overwrite to replace it")

@@ -1,0 +1,192 @@
+"""The table of image formats: which reads a file, which writes one, and what each can hold."""
+
+import contextlib
+import dataclasses
+import logging
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import imagecodecs
+import numpy as np
+
+from denoisenet.arrays import Array
+from denoisenet.errors import DenoisenetError
+from denoisenet.io import atomic, photo, png, raw, tiff_read, tiff_write
+from denoisenet.io.picture import Page, Picture
+
+_log = logging.getLogger(__name__)
+_METADATA_NAMES = {"exif": "EXIF", "icc": "ICC profile", "xmp": "XMP", "dpi": "resolution"}
+
+
+@dataclass(frozen=True)
+class _Format:
+    name: str
+    suffixes: tuple[str, ...]
+    recognises: Callable[[bytes], bool | None] | None
+    read: Callable[[Path], Picture]
+    write: Callable[[Path, Iterator[Page], Picture], None]
+    layouts: tuple[str, ...] = ()
+    """Empty: any channels, any type and any number of pages."""
+    types: tuple[str, ...] = ("uint8",)
+    metadata: tuple[str, ...] = tuple(_METADATA_NAMES)
+    longest_side: int = 2**31 - 1
+
+
+_WITH_ALPHA = ("grey", "grey with alpha", "RGB", "RGB with alpha")
+_FORMATS = (
+    _Format(
+        "PNG",
+        (".png",),
+        imagecodecs.png_check,
+        png.read,
+        png.write,
+        _WITH_ALPHA,
+        ("uint8", "uint16"),
+    ),
+    _Format(
+        "JPEG",
+        (".jpg", ".jpeg", ".jpe", ".jfif"),
+        imagecodecs.jpeg8_check,
+        photo.read_jpeg,
+        photo.write_jpeg,
+        ("grey", "RGB", "CMYK"),
+        longest_side=65500,
+    ),
+    _Format(
+        "TIFF", (".tif", ".tiff", ".btf"), imagecodecs.tiff_check, tiff_read.read, tiff_write.write
+    ),
+    _Format(
+        "WebP",
+        (".webp",),
+        imagecodecs.webp_check,
+        photo.read_webp,
+        photo.write_webp,
+        _WITH_ALPHA,
+        metadata=("exif", "icc", "xmp"),
+        longest_side=16383,
+    ),
+    _Format(
+        "BMP",
+        (".bmp",),
+        imagecodecs.bmp_check,
+        photo.read_bmp,
+        photo.write_bmp,
+        ("grey", "RGB", "RGB with alpha"),
+        metadata=("dpi",),
+    ),
+    _Format(
+        "PNM",
+        (".pnm", ".pbm", ".pgm", ".ppm"),
+        None,
+        raw.read_pnm,
+        raw.write_pnm,
+        ("grey", "RGB"),
+        ("uint8", "uint16"),
+        metadata=(),
+    ),
+    _Format("NumPy", (".npy",), None, raw.read_npy, raw.write_npy, metadata=()),
+)
+_BY_SUFFIX = {suffix: format for format in _FORMATS for suffix in format.suffixes}
+IMAGE_SUFFIXES = frozenset(_BY_SUFFIX)
+
+
+def format_for(path: Path) -> _Format:
+    if path.suffix.lower() not in _BY_SUFFIX:
+        known = ", ".join(format.suffixes[0] for format in _FORMATS)
+        raise DenoisenetError(f"{path}: the extension names no image format; use one of {known}")
+    return _BY_SUFFIX[path.suffix.lower()]
+
+
+@contextlib.contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Decoders raise every kind of exception on a damaged file. This names the file."""
+    try:
+        yield
+    except Exception as error:
+        cause = error.strerror if isinstance(error, OSError) and error.strerror else error
+        raise DenoisenetError(f"can't read {path}: {cause}") from error
+
+
+def open_image(path: Path) -> Picture:
+    """The content decides the format, so a PNG that is named .jpg opens."""
+    with reading(path), path.open("rb") as file:
+        head = file.read(64)
+        if not head:
+            raise DenoisenetError("the file is empty")
+    recognised = (f for f in _FORMATS if f.recognises and f.recognises(head))
+    format = next(recognised, None) or format_for(path)
+    with reading(path):
+        picture = format.read(path)
+
+    def pages() -> Iterator[Page]:
+        with reading(path):
+            yield from picture.pages()
+
+    return dataclasses.replace(picture, pages=pages)
+
+
+def _layout(page: Page) -> str:
+    colours = page.pixels.shape[2] - len(page.alpha)
+    known = {("bands", 1): "grey", ("rgb", 3): "RGB", ("cmyk", 4): "CMYK"}
+    alpha = " with premultiplied alpha" if page.premultiplied else " with alpha" * len(page.alpha)
+    return known.get((page.model, colours), f"{colours} bands") + alpha
+
+
+def check_fits(path: Path, source: Picture, page: Page) -> None:
+    """Raises if the format that `path` names would lose any of the pixel data."""
+    format = format_for(path)
+    if not format.layouts:
+        return
+    problems = {
+        f"{source.page_count} pages": source.page_count > 1,
+        _layout(page): _layout(page) not in format.layouts,
+        f"{page.pixels.dtype} samples": page.pixels.dtype.name not in format.types,
+        f"a side over {format.longest_side} pixels": max(page.pixels.shape[:2])
+        > format.longest_side,
+    }
+    for problem, present in problems.items():
+        if present:
+            raise DenoisenetError(
+                f"{path}: {format.name} can't hold {problem}; write a .tif instead"
+            )
+
+
+def _converted(page: Page, format: _Format) -> Page:
+    """Restates what another format can't express: odd depths, and orientation without EXIF."""
+    page = dataclasses.replace(page, native=None)
+    if "exif" not in format.metadata:
+        page = dataclasses.replace(page, orientation=1)
+    if page.top and format.name != "PNM":
+        pixels = page.pixels
+        if pixels.dtype == np.uint8 and format.name != "NumPy":
+            pixels = np.rint(pixels * np.float32(255 / page.top)).astype(np.uint8)
+        page = dataclasses.replace(page, pixels=pixels, top=None)
+    return page
+
+
+def write_image(
+    path: Path, pages: Iterator[Page], source: Picture, finished: atomic.Hook | None = None
+) -> None:
+    """Stores `pages` with the metadata of `source`, and names what the format has no place for."""
+    format = format_for(path)
+
+    def fitted() -> Iterator[Page]:
+        for page in pages:
+            check_fits(path, source, page)
+            yield page if format.name == source.format else _converted(page, format)
+
+    with atomic.replacing(path, finished) as partial:
+        format.write(partial, fitted(), source)
+    if format.name != source.format:
+        absent = [field for field in _METADATA_NAMES if field not in format.metadata]
+        lost = [_METADATA_NAMES[field] for field in absent if getattr(source.metadata, field)]
+        if lost := [*lost, *source.metadata.others]:
+            _log.warning(
+                "%s: %s has no place for the input's %s", path, format.name, ", ".join(lost)
+            )
+
+
+def write_pixels(path: Path, pixels: Array) -> None:
+    """Stores a new grey or RGB image."""
+    write_image(path, iter([Page.plain(pixels)]), Picture(path, "", 1, 0, lambda: iter(())))
