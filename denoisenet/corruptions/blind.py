@@ -1,0 +1,116 @@
+"""The wide, random mixtures of damage that the shipped models learn from."""
+
+import numpy as np
+from numpy.random import Generator
+from scipy import ndimage
+
+from denoisenet.arrays import Array
+from denoisenet.corruptions import noise, overlays
+
+
+def log_uniform(rng: Generator, low: float, high: float) -> float:
+    return float(np.exp(rng.uniform(np.log(low), np.log(high))))
+
+
+def _white(image: Array, rng: Generator) -> Array:
+    sigma = rng.uniform(10, 55) if rng.random() < 0.6 else log_uniform(rng, 2.5, 80)
+    added = noise.gaussian(image, rng, sigma) - image
+    if rng.random() < 0.12:  # stronger on one side of the frame
+        corners = rng.uniform(0.2, 1.3, (2, 2)).astype(np.float32)
+        added *= ndimage.zoom(corners, np.divide(image.shape[:2], 2), order=1)[..., None]
+    if rng.random() < 0.1:
+        added *= rng.uniform(0.5, 1.3, image.shape[-1:]).astype(np.float32)
+    return image + added
+
+
+def _shot(image: Array, rng: Generator) -> Array:
+    noisy = noise.poisson(image, rng, log_uniform(rng, 8, 300))
+    if rng.random() < 0.25:  # a detector that smears each photon a little
+        noisy = image + noise.blur(noisy - image, rng.uniform(0.3, 0.6))
+    return noise.gaussian(noisy, rng, log_uniform(rng, 1, 12)) if rng.random() < 0.4 else noisy
+
+
+def _multiplicative(image: Array, rng: Generator) -> Array:
+    spread = rng.uniform(0.05, 0.4)
+    if rng.random() < 0.7:
+        return noise.speckle(image, rng, spread)
+    shape = image.shape if rng.random() < 0.5 else (*image.shape[:2], 1)
+    return image * rng.gamma(spread**-2, spread**2, shape).astype(np.float32)
+
+
+def _impulses(image: Array, rng: Generator) -> Array:
+    if rng.random() < 0.25:
+        image = noise.gaussian(image, rng, log_uniform(rng, 2, 25))
+    return noise.impulse(
+        image,
+        rng,
+        rng.uniform(0.02, 0.25) if rng.random() < 0.7 else log_uniform(rng, 0.002, 0.05),
+        whole_pixels=rng.random() < 0.3,
+        any_value=rng.random() < 0.2,
+        salt=0.5 if rng.random() < 0.8 else int(rng.integers(2)),
+    )
+
+
+def _correlated(image: Array, rng: Generator) -> Array:
+    radius = 0 if rng.random() < 0.35 else rng.uniform(0.4, 1.2)
+    shared = 1 if rng.random() < 0.3 else rng.random()
+    return noise.correlated(image, rng, log_uniform(rng, 4, 35), radius=radius, shared=shared)
+
+
+def _patterned(image: Array, rng: Generator) -> Array:
+    sigma = log_uniform(rng, 3, 20)
+    for rows in ([False], [True], [False, True])[rng.integers(3)]:
+        image = noise.stripes(image, rng, sigma, rows=rows)
+    return noise.gaussian(image, rng, sigma * log_uniform(rng, 0.3, 3))
+
+
+def _camera(image: Array, rng: Generator) -> Array:
+    noisy = noise.camera(image, rng, log_uniform(rng, 2.2, 9 if rng.random() < 0.6 else 24))
+    if rng.random() < 0.7:
+        return noise.compress(noisy, int(rng.integers(80, 100)), subsample=rng.random() < 0.6)
+    return noisy
+
+
+def _compressed(image: Array, rng: Generator) -> Array:
+    if rng.random() < 0.8:
+        noisy = noise.gaussian(image, rng, rng.uniform(4, 30))
+    else:
+        noisy = _shot(image, rng)
+    return noise.compress(noisy, int(rng.integers(55, 96)), subsample=rng.random() < 0.8)
+
+
+def _none(image: Array, rng: Generator) -> Array:
+    return image
+
+
+_NOISE_SHARES = {
+    _white: 0.32,
+    _shot: 0.11,
+    _multiplicative: 0.07,
+    _impulses: 0.08,
+    _correlated: 0.07,
+    _patterned: 0.04,
+    _camera: 0.14,
+    _compressed: 0.09,
+    _none: 0.08,
+}
+
+
+def any_noise(image: Array, rng: Generator) -> Array:
+    """Noise of a random kind and level, or none. Mostly clipped to 8 bits, as files are."""
+    kind = list(_NOISE_SHARES)[rng.choice(len(_NOISE_SHARES), p=list(_NOISE_SHARES.values()))]
+    noisy = kind(image, rng).astype(np.float32)
+    return noise.quantise(noisy) if kind is not _none and rng.random() < 0.88 else noisy
+
+
+def any_marks(image: Array, rng: Generator) -> tuple[Array, Array]:
+    """Text, scratches or dust in any ink, or none. Returns the marked image and the stencil."""
+    height, width, channels = image.shape
+    covered = np.zeros((height, width, 1), np.float32)
+    shapes = [overlays.lettering, overlays.scratches, overlays.dust]
+    for _ in range(rng.choice(3, p=[0.15, 0.75, 0.1])):
+        stencil = shapes[rng.choice(3, p=[0.5, 0.38, 0.12])](height, width, rng)
+        opacity = 1 if rng.random() < 0.8 else rng.uniform(0.35, 0.9)
+        image = overlays.paint(image, stencil * opacity, overlays.random_ink(rng, channels))
+        covered = np.maximum(covered, stencil)
+    return image.astype(np.float32), covered

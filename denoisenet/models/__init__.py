@@ -1,0 +1,1 @@
+"""The Keras models. Each maps images to images; `base.ImageModel` has the contract."""

@@ -1,0 +1,65 @@
+"""The image-to-image contract that every model keeps."""
+
+from typing import Any
+
+import keras
+from keras import ops
+
+from denoisenet.arrays import Tensor
+from denoisenet.geometry import FIND_MARKS, Geometry
+
+
+def _mirror(images: Tensor, axis: int, border: int, multiple: int) -> Tensor:
+    """NumPy's symmetric padding, for sizes known only at run time and pads of any length."""
+    size = ops.shape(images)[axis]
+    padded_size = (size + 2 * border + multiple - 1) // multiple * multiple
+    position = ops.arange(padded_size, dtype="int32") + border * (2 * size - 1)
+    position -= position // (2 * size) * (2 * size)
+    return ops.take(images, ops.minimum(position, 2 * size - 1 - position), axis=axis)
+
+
+class ImageModel(keras.Model):
+    """Maps float32 NxHxWxC images (0 to 1, grey or RGB) to restored ones of the same shape.
+
+    A subclass sets `geometry`, builds its weights in `__init__`, and writes `restore`.
+    """
+
+    geometry: Geometry
+    half_precision_weights = False
+    """Whether the LiteRT copy may store its weights as float16."""
+
+    def __init__(self, arguments: dict[str, Any], **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self._arguments = tuple(arguments.items())
+
+    def get_config(self) -> dict[str, Any]:
+        return {"name": self.name, **dict(self._arguments)}
+
+    def restore(self, tiles: Tensor) -> Tensor:
+        """The network alone, on input that already fits `geometry`."""
+        raise NotImplementedError
+
+    def call(self, image: Tensor) -> Tensor:
+        count, height, width, channels = ops.shape(image)
+        if self.geometry.channels == 1:
+            planes = ops.reshape(ops.transpose(image, (0, 3, 1, 2)), (-1, height, width, 1))
+            planes = ops.reshape(self._any_size(planes), (count, channels, height, width))
+            return ops.transpose(planes, (0, 2, 3, 1))
+        colour = ops.take(image, ops.minimum(ops.arange(3, dtype="int32"), channels - 1), axis=3)
+        colour = self._any_size(ops.reshape(colour, (count, height, width, 3)))
+        is_grey = ops.cast(ops.equal(channels, 1), colour.dtype)
+        colour += is_grey * (ops.mean(colour, axis=3, keepdims=True) - colour)
+        return colour[..., :channels]
+
+    def _any_size(self, images: Tensor) -> Tensor:
+        geometry = self.geometry
+        _, height, width, _ = ops.shape(images)
+        if geometry.size:
+            return self.restore(images)
+        for axis in (1, 2):
+            images = _mirror(images, axis, geometry.border, geometry.multiple)
+        if geometry.finds_marks:
+            images = ops.pad(images, ((0, 0), (0, 0), (0, 0), (0, 1)), constant_values=FIND_MARKS)
+        start = geometry.border
+        restored = self.restore(images)
+        return restored[:, start : start + height, start : start + width, : geometry.channels]

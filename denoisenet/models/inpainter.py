@@ -1,0 +1,74 @@
+"""The shipped blind inpainter."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+
+from denoisenet.arrays import Tensor
+from denoisenet.geometry import Geometry
+from denoisenet.models.base import ImageModel
+from denoisenet.models.unet import UNet
+
+_GUESS_RADIUS = 8
+
+
+def _first_guess(images: Tensor, mask: Tensor) -> Tensor:
+    """Inside the mask, a mean of the known pixels nearby in which the nearest count most."""
+    line = np.exp(-1.2 * np.abs(np.arange(-_GUESS_RADIUS, _GUESS_RADIUS + 1)), dtype=np.float32)
+    kernel = np.repeat(line[:, None, None, None], 4, axis=2)
+    known = 1 - mask
+    sums = ops.concatenate([images * known, known], axis=3)
+    for one_way in (kernel, kernel.swapaxes(0, 1)):
+        sums = ops.depthwise_conv(sums, one_way, padding="same")
+    colours, weights = ops.split(sums, [3], axis=3)
+    return images * known + mask * colours / (weights + 1e-9)
+
+
+@keras.saving.register_keras_serializable("denoisenet")
+class Inpainter(ImageModel):
+    """One U-Net finds the marks, and a second fills them.
+
+    `restore` takes RGB and a mask (1 repair, 0 keep, or `FIND_MARKS` everywhere), and returns
+    RGB and the mask that it used. Pixels outside that mask come back as they were.
+    """
+
+    half_precision_weights = True
+
+    def __init__(
+        self,
+        finder_widths: Sequence[int] = (24, 48, 64),
+        filler_widths: Sequence[int] = (32, 56, 80),
+        threshold: float = 0.0,
+        **kwargs: Any,
+    ) -> None:
+        widths = {"finder_widths": tuple(finder_widths), "filler_widths": tuple(filler_widths)}
+        super().__init__(widths | {"threshold": threshold}, **kwargs)
+        self.finder = UNet(3, 1, finder_widths, bottom_blocks=2)
+        self.filler = UNet(7, 3, filler_widths, bottom_blocks=1)
+        self.threshold = threshold
+        multiple = max(self.finder.multiple, self.filler.multiple)
+        overlap = self.finder.reach + _GUESS_RADIUS + self.filler.reach
+        self.geometry = Geometry(3, multiple, overlap=overlap, tile=1024, finds_marks=True)
+        self.built = True
+
+    def find(self, images: Tensor) -> Tensor:
+        """The log-odds that each pixel is marked."""
+        return 4 * self.finder(2 * images - 1) - 2
+
+    def fill(self, images: Tensor, mask: Tensor, blind: Tensor) -> Tensor:
+        """Where `blind` is 1, it uses what shows through the ink. A user's mask hides all."""
+        centred = 2 * images - 1
+        guess = _first_guess(centred, mask)
+        showing = (centred - guess) * blind
+        change = self.filler(ops.concatenate([guess, showing, mask * (1 - 2 * blind)], axis=3))
+        return images * (1 - mask) + mask * (0.5 * (guess + change) + 0.5)
+
+    def restore(self, tiles: Tensor) -> Tensor:
+        images, given = ops.split(tiles, [3], axis=3)
+        blind = ops.relu(-given)
+        found = ops.cast(self.find(images) > self.threshold, tiles.dtype)
+        mask = blind * found + ops.relu(given)
+        return ops.concatenate([self.fill(images, mask, blind), mask], axis=3)
