@@ -1,0 +1,3 @@
+from denoisenet.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""The `denoisenet` command. Each verb is a module with `define` and `run`."""

@@ -1,0 +1,29 @@
+"""usage: denoisenet inpaint INPUT... --output PATH
+
+Finds and removes overlaid text, scratches and dust. All other pixels stay as they are."""
+
+from pathlib import Path
+
+from absl import flags
+
+from denoisenet.cli import restoring
+from denoisenet.files.masks import read_mask
+from denoisenet.files.work import Treatment
+
+
+def define(options: flags.FlagValues) -> None:
+    restoring.define_files(options)
+    restoring.define_model(options, "inpaint")
+    restoring.define_device(options)
+    flags.DEFINE_string("mask", None, "An image that is white where to repair.", options)
+    flags.DEFINE_string(
+        "save_mask", None, "Write what was repaired to this file, or folder.", options
+    )
+
+
+def run(options: flags.FlagValues, inputs: list[str]) -> int:
+    plan = restoring.plan(options, inputs, options.mask, options.save_mask)
+    mask = read_mask(Path(options.mask)) if options.mask else None
+    return restoring.work(
+        options, plan, Treatment(restoring.load(options), inpaint=True, mask=mask)
+    )

@@ -1,0 +1,1 @@
+"""One path for every model: scale, tile, run, and restore the type."""

@@ -1,0 +1,38 @@
+"""Fills the inside of masked areas that are wider than the inpainter can see across."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from denoisenet.arrays import Array
+
+_RIM = 6
+"""Pixels this close to a known one are left to the model."""
+
+
+def shrink_holes(
+    pixels: Array, mask: Array, fill: Callable[[Array, Array], Array]
+) -> tuple[Array, Array]:
+    """Fills the cores from a half-size copy, by `fill`. Returns the pixels and the rims left."""
+    from scipy import ndimage
+
+    core = ndimage.minimum_filter(mask, 2 * _RIM + 1, mode="nearest")
+    if not core.any():
+        return pixels, mask
+    height, width = ((side + 1) // 2 for side in mask.shape)
+    total = np.zeros((height, width, pixels.shape[2]), np.result_type(pixels.dtype, np.float32))
+    count = np.zeros((height, width, 1), np.float32)
+    for row, column in np.ndindex(2, 2):
+        known = ~mask[row::2, column::2, None]
+        part = slice(known.shape[0]), slice(known.shape[1])
+        total[part] += np.where(known, pixels[row::2, column::2], 0)
+        count[part] += known
+    small = fill(total / np.maximum(count, 1), count[..., 0] == 0)
+    where = np.array(np.nonzero(core)) / 2 - 0.25
+    values = [
+        ndimage.map_coordinates(plane, where, order=1, mode="nearest")
+        for plane in np.moveaxis(small, 2, 0)
+    ]
+    pixels = pixels.astype(small.dtype)
+    pixels[core] = np.stack(values, axis=-1)
+    return pixels, mask & ~core
