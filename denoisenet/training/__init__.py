@@ -1,0 +1,1 @@
+"""Presets, the training loop and its methods. `train.train` is the way in."""

@@ -1,0 +1,1 @@
+"""One module for each training method. Each has `make_task(settings)`."""

@@ -1,0 +1,106 @@
+"""Parts that several training methods share."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+import numpy as np
+import tensorflow as tf
+from keras import ops
+from numpy.random import Generator
+
+from denoisenet.arrays import Array, Tensor
+from denoisenet.datasets.pipelines import Batch, fresh_batches, stacked
+from denoisenet.datasets.splits import load_split
+from denoisenet.datasets.store import ImageStore
+from denoisenet.errors import DenoisenetError
+from denoisenet.models.base import ImageModel
+from denoisenet.models.denoiser import Denoiser
+from denoisenet.models.files import load_model
+from denoisenet.models.inpainter import Inpainter
+from denoisenet.optimizers import Soap
+from denoisenet.runs import find_run
+from denoisenet.training.settings import Settings
+from denoisenet.training.task import Stage
+
+UNetModel = TypeVar("UNetModel", Denoiser, Inpainter)
+
+_WARM_UP_STEPS = 50
+_WARM_UP_SHARE = 0.1
+ERROR_FLOOR = 1e-6
+"""Added to a crop's mean squared error, which keeps roots and logarithms of it tame."""
+
+
+def load_data(settings: Settings, *, regions: bool = True) -> tuple[ImageStore, ImageStore]:
+    return load_split(
+        str(settings.data), settings.validation, settings.max_images, settings.seed, regions=regions
+    )
+
+
+def starting_model(settings: Settings, kind: type[UNetModel]) -> UNetModel:
+    """The model that `--init` names, or a new one."""
+    model = load_model(find_run(settings.init).keras_file) if settings.init else kind()
+    if not isinstance(model, kind):
+        raise DenoisenetError(
+            f"--init {settings.init} is a {type(model).__name__}, not a {kind.__name__}"
+        )
+    if settings.patch_size % model.geometry.multiple:
+        raise DenoisenetError(f"--patch_size must be a multiple of {model.geometry.multiple}")
+    return model
+
+
+def crop_rmse(error: Tensor) -> Tensor:
+    """Each crop's root mean square, which lets mild noise weigh as much as heavy noise."""
+    return ops.sqrt(ops.mean(ops.square(error), axis=(1, 2, 3)) + ERROR_FLOOR)
+
+
+def unet_stage(
+    model: ImageModel,
+    settings: Settings,
+    make_sample: Callable[[Generator], Batch],
+    sample_losses: Callable[..., Tensor],
+) -> Stage:
+    """SOAP with a warm-up, then a linear decay to zero."""
+
+    def rate(step: int, done: float) -> float:
+        warm_up = max((step + 1) / _WARM_UP_STEPS, done / _WARM_UP_SHARE)
+        return settings.learning_rate * min(warm_up, 1 - done)
+
+    return Stage(
+        model.trainable_variables,
+        Soap(settings.learning_rate),
+        fresh_batches(stacked(make_sample, settings.batch_size), settings.seed),
+        lambda *batch: sample_losses(*batch) / settings.batch_size,
+        rate=rate,
+    )
+
+
+def in_chunks(function: Callable[..., Tensor], arrays: Batch, size: int) -> Callable[[], Array]:
+    """Returns a call that applies `function` to the rows of `arrays`, in chunks of about `size`."""
+    compiled = tf.function(function, autograph=False, reduce_retracing=True)
+    count = max(1, len(arrays[0]) // max(size, 2))  # oneDNN is very slow on a batch of one
+    chunks = list(zip(*(np.array_split(array, count) for array in arrays), strict=True))
+    return lambda: np.concatenate([compiled(*chunk) for chunk in chunks])
+
+
+def scores(mean_squared_errors: Array) -> dict[str, float]:
+    psnr = -10 * np.log10(mean_squared_errors + ERROR_FLOOR)
+    return {
+        "validation_loss": float(mean_squared_errors.mean()),
+        "validation_psnr": float(psnr.mean()),
+    }
+
+
+def psnr_validation(
+    restore: Callable[[Tensor], Tensor], damaged: Array, clean: Array
+) -> Callable[[], dict[str, float]]:
+    def errors(inputs: Tensor, targets: Tensor) -> Tensor:
+        return ops.mean(ops.square(restore(inputs) - targets), axis=(1, 2, 3))
+
+    measure = in_chunks(errors, (damaged, clean), 2**17 // damaged[0, ..., 0].size)
+    return lambda: scores(measure())
+
+
+def validation_count(settings: Settings, most: int) -> int:
+    """Crops to validate on: few enough that validation stays a small part of a short run."""
+    steps = settings.steps or 500 * (settings.minutes or 0)
+    return int(np.clip(steps // 20, 8, most))
