@@ -229,3 +229,10 @@ def test_evaluate_reports_before_and_after(tmp_path, cli):
     )
     assert mean["ssim_after"] > mean["ssim_before"]
     assert f"{mean['psnr_after']:.2f}" in cli(*arguments).out
+
+
+@pytest.mark.parametrize("marks", [np.eye(40) * 60, np.eye(40)[..., None] * (0, 0, 0, 255)])
+def test_a_mask_with_dark_marks_is_not_taken_for_empty(marks, folder, tmp_path, cli):
+    mask = save(tmp_path / "m.png", marks.astype(np.uint8))
+    arguments = ("inpaint", folder / "a.png", "--output", tmp_path / "b.png", "--mask", mask)
+    assert "white means repair" in cli(*arguments, status=1).err

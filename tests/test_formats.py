@@ -355,3 +355,16 @@ def test_a_pickled_array_is_not_loaded(tmp_path, cli):
         "can't read"
         in cli("denoise", tmp_path / "a.npy", "--output", tmp_path / "b.npy", status=1).err
     )
+
+
+def test_a_picture_appended_to_a_jpeg_is_named(tmp_path, through):
+    extra = {"format": "MPO", "save_all": True, "append_images": [Image.fromarray(CLEAN)]}
+    assert read(through(save(tmp_path / "a.jpg", NOISY, **extra))).shape == NOISY.shape
+    assert "appended picture" in through.err
+
+
+def test_metadata_too_long_for_the_format_gets_one_line(tmp_path, cli):
+    exif = Image.Exif()
+    exif[ExifTags.Base.ImageDescription] = "x" * 70000
+    source = save(tmp_path / "a.png", NOISY, exif=exif)
+    assert "too long" in cli("denoise", source, "--output", tmp_path / "b.jpg", status=1).err

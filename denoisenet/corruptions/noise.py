@@ -81,6 +81,7 @@ def stripes(image: Array, rng: Generator, sigma: float = 10, *, rows: bool = Fal
 def compress(image: Array, quality: int, *, subsample: bool = True) -> Array:
     """A round trip through JPEG."""
     pixels = np.rint(np.clip(image, 0, 1) * 255).astype(np.uint8)
+    pixels = np.ascontiguousarray(pixels if image.shape[-1] == 3 else pixels[..., 0])
     subsampling = ("420" if subsample else "444") if image.shape[-1] == 3 else None
     encoded = imagecodecs.jpeg8_encode(pixels, level=quality, subsampling=subsampling)
     return imagecodecs.jpeg8_decode(encoded).reshape(image.shape) / np.float32(255)

@@ -28,7 +28,10 @@ def read_mask(path: Path) -> Array:
     if top > 1 and not mask.any() and np.isin(brightness, (0, top)).all():
         raise DenoisenetError(f"{path}: the mask's marks are dark ({top:g}); white means repair")
     for channel in page.alpha:
-        mask &= page.pixels[..., channel] > page.pixels[..., channel].max() / 2
+        opaque = page.pixels[..., channel] > page.pixels[..., channel].max() / 2
+        mask &= opaque
+        if opaque.any() and not opaque.all() and not mask.any():
+            raise DenoisenetError(f"{path}: the mask's marks are dark; white means repair")
     return mask
 
 

@@ -10,6 +10,7 @@ from denoisenet.io.picture import Page
 
 _SAMPLES = 1 << 20
 _TAIL_PERCENT = 0.05
+_TAIL_REACH = 4
 _DRIFT = 0.05
 
 
@@ -58,7 +59,10 @@ def robust_levels(values: Array) -> Levels:
     """The range without its far tails. Values outside it are not clipped."""
     if not values.size:
         return Levels(0, 0)
-    black, white = np.percentile(values, [_TAIL_PERCENT, 100 - _TAIL_PERCENT])
+    black, low, high, white = np.percentile(values, [_TAIL_PERCENT, 1, 99, 100 - _TAIL_PERCENT])
+    if high > low:  # a few bright stars must not make the sky's noise too faint to see
+        reach = _TAIL_REACH * (high - low)
+        black, white = max(black, low - reach), min(white, high + reach)
     if black == white:
         black, white = values.min(), values.max()
     return Levels(float(black), float(white))

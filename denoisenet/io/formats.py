@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import logging
+import struct
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -177,7 +178,14 @@ def write_image(
             yield page if format.name == source.format else _converted(page, format)
 
     with atomic.replacing(path, finished) as partial:
-        format.write(partial, fitted(), source)
+        try:
+            format.write(partial, fitted(), source)
+        except DenoisenetError:
+            raise
+        except (ValueError, TypeError, RuntimeError, struct.error) as error:
+            raise DenoisenetError(f"can't write {path}: {error}") from error
+    for name in source.metadata.left_behind:
+        _log.warning("%s: the input's %s is not carried over", path, name)
     if format.name != source.format:
         absent = [field for field in _METADATA_NAMES if field not in format.metadata]
         lost = [_METADATA_NAMES[field] for field in absent if getattr(source.metadata, field)]

@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -64,7 +65,14 @@ def read_jpeg(path: Path) -> Picture:
             for name, body in segments
         )
         others = tuple(sorted({f"{name} segment" for name, _ in segments}))
-        return _picture(path, "JPEG", image, others, extra)
+        picture = _picture(path, "JPEG", image, others, extra)
+    xmp = picture.metadata.xmp or b""
+    appended = {
+        "appended picture (a preview, depth or gain map)": "mp" in image.info,
+        "motion clip": b"MotionPhoto" in xmp or b"MicroVideo" in xmp,
+    }
+    left_behind = tuple(name for name, present in appended.items() if present)
+    return replace(picture, metadata=replace(picture.metadata, left_behind=left_behind))
 
 
 def read_webp(path: Path) -> Picture:

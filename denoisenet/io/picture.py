@@ -86,6 +86,8 @@ class Metadata:
     dpi: tuple[float, float] | None = None
     others: tuple[str, ...] = ()
     """Names of what only the file's own format can hold."""
+    left_behind: tuple[str, ...] = ()
+    """Names of what no output keeps."""
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,9 @@ def train(settings: Settings, output: str | Path, *, overwrite: bool = False) ->
     """
     run = Run(Path(output))
     _check_folder(run, settings)
-    earlier = run.record() if run.record_file.exists() and not overwrite else None
+    earlier = run.record() if run.record_file.exists() else {}
+    if overwrite or not ("result" in earlier or run.checkpoint_file.exists()):
+        earlier = {}
     if earlier:
         _check_same_settings(run, earlier["settings"], applicable(settings))
     devices = process_devices()
