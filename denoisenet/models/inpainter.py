@@ -32,7 +32,8 @@ class Inpainter(ImageModel):
     """One U-Net finds the marks, and a second fills them.
 
     `restore` takes RGB and a mask (1 repair, 0 keep, or `FIND_MARKS` everywhere), and returns
-    RGB and the mask that it used. Pixels outside that mask come back as they were.
+    RGB and the mask that it used. Pixels outside that mask come back as they were. A pixel is
+    found when its log-odds pass `threshold`, which is above zero because erasing is dangerous.
     """
 
     half_precision_weights = True
@@ -41,7 +42,7 @@ class Inpainter(ImageModel):
         self,
         finder_widths: Sequence[int] = (24, 48, 64),
         filler_widths: Sequence[int] = (32, 56, 80),
-        threshold: float = 0.0,
+        threshold: float = 1.0,
         **kwargs: Any,
     ) -> None:
         widths = {"finder_widths": tuple(finder_widths), "filler_widths": tuple(filler_widths)}
