@@ -1,0 +1,170 @@
+"""Measures what a few minutes of `denoisenet train` gain over the shipped denoiser."""
+
+import shutil
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+from absl import flags
+from PIL import Image
+
+import denoisenet
+from denoisenet import DenoisenetError
+from denoisenet.arrays import Array
+from denoisenet.evaluation import evaluate
+from denoisenet.io.folders import images_in
+from denoisenet.io.formats import write_pixels
+from denoisenet.runs import Run
+from denoisenet.training.self_supervision import METHODS
+from denoisenet.training.settings import Settings, make_settings
+from denoisenet.training.tasks import adapt
+from denoisenet.training.train import train
+from denoisenet.training.updates import updater
+from experiments.common import CACHE, DATA, SEED, mean_psnr, run_main, store
+
+_MINUTES = flags.DEFINE_float("minutes", 5, "Training time of each case.")
+_CASES = flags.DEFINE_list(
+    "cases",
+    ["microscopy", "nikon", "interference"],
+    "Add `methods` to compare self-supervised methods.",
+)
+
+
+def _folder(name: str) -> Path:
+    """Runs are cached for one version of the shipped model."""
+    return Path(CACHE.value, f"adapt-{denoisenet.load().engine.fingerprint[:8]}", name)
+
+
+def _copy_pairs(source: Path, names: Sequence[str], target: Path) -> Path:
+    for side in ("clean", "noisy"):
+        (target / side).mkdir(parents=True, exist_ok=True)
+        for name in names:
+            shutil.copyfile(source / side / name, target / side / name)
+    return target
+
+
+def _psnr(pairs: Path, model: str | Path) -> dict[str, float]:
+    return evaluate(pairs / "clean", pairs / "noisy", denoisenet.load(model))["mean"]
+
+
+def _adapt(name: str, test: Path, **settings: Any) -> dict[str, Any]:
+    settings = {"minutes": _MINUTES.value, "seed": SEED.value} | settings
+    run: Run = train(make_settings(**settings), _folder(name))
+    shipped, adapted, result = (
+        _psnr(test, "denoise"),
+        _psnr(test, run.folder),
+        run.record()["result"],
+    )
+    return {
+        "input": round(shipped["psnr_before"], 3),
+        "shipped": round(shipped["psnr_after"], 3),
+        "adapted": round(adapted["psnr_after"], 3),
+        "minutes": settings["minutes"],
+        "updates": result["steps"],
+        "kept_update": result["kept"]["step"],
+    }
+
+
+def microscopy(data: Path) -> dict[str, Any]:
+    """The references are used for scoring only."""
+    return _adapt("microscopy", data / "microscopy", noisy=data / "microscopy/noisy")
+
+
+def nikon(data: Path) -> dict[str, Any]:
+    """Alternate scenes train and test. A file's scene is the word before its number."""
+    names = [
+        path.name for path in images_in(data / "camera/noisy") if path.name.startswith("Nikon")
+    ]
+    scenes = sorted({name.split("_")[4] for name in names})
+    training, test = (
+        _copy_pairs(
+            data / "camera",
+            [n for n in names if n.split("_")[4] in scenes[half::2]],
+            _folder(f"nikon-{half}"),
+        )
+        for half in (0, 1)
+    )
+    return _adapt("nikon", test, data=training / "clean", noisy=training / "noisy") | {
+        "training_scenes": scenes[::2]
+    }
+
+
+def _with_interference(clean: Array, rng: np.random.Generator) -> Array:
+    """Slanted waves, as a poorly shielded cable leaves, over mild noise."""
+    rows, columns = np.indices(clean.shape[:2])
+    waves = np.sin(
+        rng.uniform(0.7, 0.9) * columns + rng.uniform(0.4, 0.6) * rows + rng.uniform(0, 7)
+    )
+    return (
+        np.rint(clean + 15 * waves[..., None] + rng.normal(0, 5, clean.shape))
+        .clip(0, 255)
+        .astype(np.uint8)
+    )
+
+
+def interference(data: Path) -> dict[str, Any]:
+    rng, folders = np.random.default_rng(SEED.value), []
+    for name, limit in (("bsds400", 60), ("kodak24", None)):
+        folders.append(_folder(f"interference-{name}"))
+        for path in images_in(data / name)[:limit]:
+            clean = np.asarray(Image.open(path).convert("RGB"))
+            for side, pixels in (("clean", clean), ("noisy", _with_interference(clean, rng))):
+                write_pixels(folders[-1] / side / f"{path.stem}.tif", pixels)
+    return _adapt("interference", folders[1], data=folders[0] / "clean", noisy=folders[0] / "noisy")
+
+
+def methods(data: Path) -> dict[str, Any]:
+    """On the Canon scenes, which no other case uses: real noise, correlated between neighbours.
+
+    The last weights are scored too, to see whether the validation loss ranks them as PSNR does.
+    """
+    names = [
+        path.name for path in images_in(data / "camera/noisy") if path.name.startswith("Canon")
+    ]
+    pairs, rows = _copy_pairs(data / "camera", names[::2], _folder("canon")), {}
+    for method in METHODS:
+        settings = make_settings(
+            noisy=pairs / "noisy", self_supervision=method, steps=200, seed=SEED.value
+        )
+        rows[method] = _trace(settings, pairs)
+    return rows
+
+
+def _trace(settings: Settings, pairs: Path) -> list[dict[str, float]]:
+    """Validation loss and true PSNR at a few points of one run."""
+    task = adapt.make_task(settings)
+    stage, steps, points = task.stages[0], settings.steps or 0, []
+    stage.optimizer.build(stage.variables)
+    update = updater(stage, tf.distribute.get_strategy(), 0)
+    clean, noisy = (
+        np.stack([np.asarray(Image.open(p))[:256, :256] for p in images_in(pairs / side)])
+        for side in ("clean", "noisy")
+    )
+    for step in range(steps + 1):
+        if step % (steps // 4) == 0:
+            restored = np.rint(task.model(noisy / np.float32(255)).numpy().clip(0, 1) * 255)
+            points.append({"update": step, **task.validate(), "psnr": mean_psnr(clean, restored)})
+        if stage.rate:
+            stage.optimizer.learning_rate.assign(stage.rate(step, step / steps))
+        update()
+    return points
+
+
+def main() -> None:
+    cases: dict[str, Callable[[Path], dict[str, Any]]] = {
+        f.__name__: f for f in (microscopy, nikon, interference, methods)
+    }
+    if not DATA.value or not set(_CASES.value) <= set(cases):
+        raise DenoisenetError(
+            f"give --data, the folder of the sets, and --cases from {', '.join(cases)}"
+        )
+    for name in _CASES.value:
+        numbers = cases[name](Path(DATA.value))
+        print(name, numbers, flush=True)
+        store(f"benchmark/adaptation_{name}", None, {"numbers": numbers})
+
+
+if __name__ == "__main__":
+    run_main(main)

@@ -1,0 +1,90 @@
+"""The methods under test. Each maps 8-bit pixels, HxW or HxWx3, to the same."""
+
+import functools
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+import denoisenet
+from denoisenet.arrays import Array
+
+
+class Hints(NamedTuple):
+    """What a method that is not blind may be told."""
+
+    sigma: float
+    mask: Array
+
+
+Method = Callable[[Array, Hints], Array]
+
+
+def _to_bytes(unit: Array) -> Array:
+    return np.rint(np.clip(unit, 0, 1) * 255).astype(np.uint8)
+
+
+def cbm3d(noisy: Array, sigma: float) -> Array:
+    import bm3d
+
+    return _to_bytes((bm3d.bm3d_rgb if noisy.ndim == 3 else bm3d.bm3d)(noisy / 255, sigma / 255))
+
+
+def _non_local_means(noisy: Array, hints: Hints) -> Array:
+    import cv2
+
+    # On the raw channels: the colour variant works in Lab, and scores lower.
+    return cv2.fastNlMeansDenoising(noisy, None, 0.7 * hints.sigma, 5, 21)
+
+
+def _telea(marked: Array, hints: Hints) -> Array:
+    import cv2
+
+    return cv2.inpaint(marked, hints.mask.astype(np.uint8), 3, cv2.INPAINT_TELEA)
+
+
+def _wavelet(noisy: Array, hints: Hints) -> Array:
+    from skimage.restoration import denoise_wavelet
+
+    colour = noisy.ndim == 3
+    return _to_bytes(
+        denoise_wavelet(noisy, channel_axis=-1 if colour else None, convert2ycbcr=colour)
+    )
+
+
+def onnx_model(path: str) -> Method:
+    """A model with the input `image` (1x3xHxW, 0 to 1, even sizes), and perhaps `sigma`."""
+    import onnxruntime
+
+    session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
+    ranks = {entry.name: len(entry.shape) for entry in session.get_inputs()}
+
+    def run(noisy: Array, hints: Hints) -> Array:
+        height, width = noisy.shape[:2]
+        colour = np.broadcast_to(np.atleast_3d(noisy), (height, width, 3))
+        padded = np.pad(colour, ((0, height % 2), (0, width % 2), (0, 0)), "edge")
+        inputs = {"image": padded.transpose(2, 0, 1)[None] / np.float32(255)}
+        if "sigma" in ranks:
+            inputs["sigma"] = np.full((1,) * ranks["sigma"], hints.sigma / 255, np.float32)
+        result = session.run(None, inputs)[0][0].transpose(1, 2, 0)[:height, :width]
+        return _to_bytes(result if noisy.ndim == 3 else result.mean(axis=2))
+
+    return run
+
+
+def _ours(model: str, noisy: Array, hints: Hints) -> Array:
+    return denoisenet.denoise(noisy, model)
+
+
+METHODS: dict[str, Method] = {
+    "input": lambda image, hints: image,
+    "denoise": functools.partial(_ours, "denoise"),
+    "thesis_relu": functools.partial(_ours, "thesis_relu"),
+    "inpaint": lambda image, hints: denoisenet.inpaint(image),
+    "inpaint --mask": lambda image, hints: denoisenet.inpaint(image, mask=hints.mask),
+    "dct": lambda image, hints: denoisenet.denoise(image, "dct", sigma=hints.sigma),
+    "non-local means": _non_local_means,
+    "wavelet": _wavelet,
+    "cbm3d": lambda image, hints: cbm3d(image, hints.sigma),
+    "telea": _telea,
+}

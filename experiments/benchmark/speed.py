@@ -1,0 +1,108 @@
+"""Times whole commands beside a bare FFDNet script, and measures large images, stacks and video."""
+
+import contextlib
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import av
+import numpy as np
+import psutil
+import tifffile
+from absl import flags
+from PIL import Image
+
+from denoisenet.arrays import Array
+from experiments.common import QUICK, run_main, sample, store
+
+_FFDNET = flags.DEFINE_string("ffdnet", None, "FFDNet's ONNX file, to time beside ours.")
+
+_BARE_SCRIPT = """
+import sys, numpy as np, onnxruntime, PIL.Image
+session = onnxruntime.InferenceSession(sys.argv[1])
+image = np.asarray(PIL.Image.open(sys.argv[2])).transpose(2, 0, 1)[None] / np.float32(255)
+sigma = np.full([1] * len(session.get_inputs()[1].shape), 25 / 255, np.float32)
+result = session.run(None, {"image": image, "sigma": sigma})[0][0].transpose(1, 2, 0)
+PIL.Image.fromarray(np.rint(result.clip(0, 1) * 255).astype(np.uint8)).save(sys.argv[3])
+"""
+
+
+def _picture(height: int, width: int) -> Array:
+    tile = sample("astronaut")
+    noisy = (
+        (tile + np.random.default_rng(0).normal(0, 25, tile.shape)).clip(0, 255).astype(np.uint8)
+    )
+    return np.tile(noisy, (height // len(tile) + 1, width // len(tile) + 1, 1))[:height, :width]
+
+
+def _timed(*arguments: object, repeats: int = 1) -> dict[str, float]:
+    """The quickest of several runs of Python with these arguments, and the most memory held."""
+    times, peak = [], 0
+    for _ in range(repeats):
+        start = time.perf_counter()
+        process = psutil.Popen([sys.executable, *map(str, arguments)], stderr=subprocess.DEVNULL)
+        while process.poll() is None:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                peak = max(peak, process.memory_info().rss)
+            time.sleep(0.01)
+        if process.returncode:
+            raise subprocess.CalledProcessError(process.returncode, process.args)
+        times.append(time.perf_counter() - start)
+    return {"seconds": round(min(times), 2), "peak_mebibytes": round(peak / 2**20)}
+
+
+def _ours(source: Path, repeats: int = 1) -> dict[str, float]:
+    return _timed(
+        "-m",
+        "denoisenet",
+        "denoise",
+        source,
+        "--output",
+        source.with_stem("out"),
+        "--overwrite",
+        repeats=repeats,
+    )
+
+
+def _write_video(path: Path, frames: int, height: int, width: int) -> None:
+    with av.open(path, "w") as output:
+        stream = output.add_stream("libx264", 25)
+        stream.height, stream.width = height, width
+        for index in range(frames):
+            frame = av.VideoFrame.from_ndarray(np.roll(_picture(height, width), index, 1), "rgb24")
+            output.mux(stream.encode(frame))
+        output.mux(stream.encode())
+
+
+def main() -> None:
+    shrink, rows = 10 if QUICK.value else 1, {}
+    with tempfile.TemporaryDirectory() as folder:
+        for name, height, width, repeats in (
+            ("500x500.png", 500, 500, 5),
+            ("12mp.tif", 3000, 4000, 1),
+            ("48mp.jpg", 6000, 8000, 1),
+        ):
+            path, repeats = Path(folder, name), 1 if QUICK.value else repeats
+            Image.fromarray(_picture(height // shrink, width // shrink)).save(path)
+            rows[name] = _ours(path, repeats)
+            if _FFDNET.value and name != "48mp.jpg":
+                rows[f"{name}, FFDNet"] = _timed(
+                    "-c", _BARE_SCRIPT, _FFDNET.value, path, path.with_stem("peer"), repeats=repeats
+                )
+        page = _picture(256 // shrink, 256 // shrink)[..., 0] * np.uint16(16)
+        for pages in (30, 300):
+            tifffile.imwrite(Path(folder, "stack.tif"), np.stack([page] * pages), imagej=True)
+            rows[f"{pages} pages of 256x256"] = _ours(Path(folder, "stack.tif"))
+        _write_video(Path(folder, "video.mp4"), 40, 480 // shrink, 640 // shrink)
+        video = _ours(Path(folder, "video.mp4"))
+        rows["40 frames of 640x480"] = video | {
+            "frames_per_second": round(40 / video["seconds"], 1)
+        }
+    print(*rows.items(), sep="\n")
+    store("benchmark/speed", None, {"rows": rows})
+
+
+if __name__ == "__main__":
+    run_main(main)

@@ -1,0 +1,1 @@
+"""The figures of Groenbroek's thesis, and its open questions."""

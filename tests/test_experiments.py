@@ -1,0 +1,49 @@
+import json
+import subprocess
+import sys
+
+from tests.helpers import ROOT, read
+
+
+def script(name, folder, *flags):
+    arguments = [
+        sys.executable,
+        "-m",
+        f"experiments.{name}",
+        f"--output={folder}",
+        f"--cache={folder}/cache",
+        *flags,
+    ]
+    return subprocess.run(arguments, cwd=ROOT, capture_output=True, text=True)
+
+
+def test_every_figure_runs_in_quick_mode(tmp_path):
+    done = script("run_all", tmp_path, "--quick")
+    assert done.returncode == 0, done.stderr
+    scripts = [
+        p for p in ROOT.glob("experiments/[tp]*/*.py") if p.stem not in ("__init__", "study")
+    ]
+    assert len(scripts) > 20
+    for path in scripts:
+        result = tmp_path / path.parent.name / path.stem
+        assert json.loads(result.with_suffix(".json").read_text()).keys() >= {
+            "numbers",
+            "settings",
+            "data",
+            "seed",
+            "machine",
+        }
+        assert read(result.with_suffix(".png")).std() > 5
+
+
+def test_a_full_run_needs_data(tmp_path):
+    assert "needs --data" in script("thesis.fig2_2", tmp_path).stderr
+
+
+def test_the_benchmark_scores_every_method(tmp_path):
+    done = script("benchmark", tmp_path, "--quick")
+    assert done.returncode == 0, done.stderr
+    rows = json.loads((tmp_path / "benchmark/quality.json").read_text())["rows"]
+    before = {row["damage"]: row["psnr"] for row in rows if row["method"] == "input"}
+    assert len(rows) == 10
+    assert all(row["psnr"] > before[row["damage"]] + 3 for row in rows if row["method"] != "input")
