@@ -86,7 +86,7 @@ _AUTOENCODER = {
     "sparsity_weight": 0.0,
     "sparsity_target": 0.05,
 }
-_UNET = {"batch_size": 16, "patch_size": 64, "learning_rate": 2e-3, "init": None, "minutes": 60.0}
+_UNET = {"batch_size": 16, "patch_size": 64, "learning_rate": 7e-4, "init": None, "minutes": 60.0}
 
 PRESETS = {
     "adapt": Preset(
