@@ -111,11 +111,10 @@ def test_a_pnm_keeps_its_largest_value(tmp_path, through):
 
 
 @pytest.mark.parametrize("suffix", [".png", ".tif", ".pbm"])
-def test_one_bit_files_stay_one_bit(suffix, tmp_path, through):
-    pixels = CLEAN[..., 0] > 128
+def test_one_bit_files_keep_their_dither(suffix, tmp_path, through):
+    pixels = np.array(Image.fromarray(CLEAN).convert("1"))  # dithered
     result = read(through(save(tmp_path / f"a{suffix}", pixels)))
-    assert result.dtype == bool
-    assert np.mean(result == pixels) > 0.95
+    np.testing.assert_array_equal(result, pixels, strict=True)
 
 
 @pytest.mark.parametrize("suffix", [".png", ".tif", ".webp", ".bmp"])

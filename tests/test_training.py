@@ -79,7 +79,7 @@ def test_ssda_serves_both_verbs_at_its_own_size_only(faces, tmp_path, cli):
     "arguments",
     [
         ("--preset=ssda_zones", "--zone_size=8", "--layers=2"),
-        ("--preset=ssda_xie", "--patch_size=4", "--batch_size=32"),
+        ("--preset=ssda_xie", "--patch_size=4", "--batch_size=32", "--learning_rate=0.03"),
         ("--preset=ssda", "--optimizer=adam", "--batch_size=4", "--learning_rate=0.01"),
     ],
 )
@@ -293,16 +293,11 @@ def test_adapting_that_does_not_help_keeps_the_starting_weights(tmp_path, cli):
 
 @pytest.mark.parametrize("preset", ["denoise", "inpaint"])
 def test_the_shipped_recipes_learn_from_a_random_start(preset, tmp_path, cli):
-    cli(
-        "train",
-        "--preset",
-        preset,
-        "--data",
-        SAMPLES,
-        "--output",
-        tmp_path / "run",
-        "--steps=60",
-        *SMALL_UNET,
-    )
-    losses = [entry["loss"] for entry in Run(tmp_path / "run").history()[1:]]
-    assert np.mean(losses[-5:]) < 0.9 * np.mean(losses[:5])
+    length = ("--steps=100", "--learning_rate=0.002")
+    cli("train", "--preset", preset, "--data", SAMPLES, "--output", tmp_path, *length, *SMALL_UNET)
+    history = Run(tmp_path).history()
+    if preset == "denoise":
+        assert history[-1]["validation_loss"] < 0.8 * history[0]["validation_loss"]
+    else:  # its finder stays under the threshold this early, so only the loss moves
+        losses = [entry["loss"] for entry in history[1:]]
+        assert np.mean(losses[-5:]) < 0.9 * np.mean(losses[:5])

@@ -37,6 +37,8 @@ class Restorer:
             raise DenoisenetError("this model erases marks; use it with inpaint, not denoise")
         if not 0 <= strength <= 1:
             raise DenoisenetError(f"the strength must be from 0 to 1, not {strength}")
+        if page.top == 1 or page.pixels.dtype == bool:
+            strength = 0  # one bit can't hold a result, and rounding one would wreck a dither
         with self._turn:
             return self._restore(page, levels, strength, None, None, advance)
 

@@ -122,7 +122,7 @@ PRESETS = {
     "ssda_zones": Preset(
         "An autoencoder for each overlapping zone of aligned grey images",
         "autoencoder",
-        _AUTOENCODER | {"width": 64, "decay_lambda": 0.001, "zone_size": 16},
+        _AUTOENCODER | {"width": 64, "decay_lambda": 0.003, "zone_size": 10},
     ),
     "ssda_xie": Preset(
         "Xie, Xu and Chen's patch autoencoder, for one known kind of damage",
