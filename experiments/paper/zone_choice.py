@@ -10,7 +10,7 @@ from experiments.paper.study import (
     restore,
 )
 
-_CANDIDATES = [(16, 0.001), (16, 0.003), (24, 0.001), (12, 0.003), (8, 0.003)]
+_CANDIDATES = [(16, 0.001), (16, 0.003), (24, 0.001), (12, 0.003), (10, 0.003), (8, 0.003)]
 
 
 def draw(study: Paper) -> Result:
