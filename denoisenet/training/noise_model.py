@@ -44,6 +44,12 @@ class NoiseModel:
         )
         self._own, self._joint = own / size**2, joint / size**2
 
+    def neighbour_correlation(self) -> float:
+        """How alike the noise of adjacent pixels is, from 0 (independent) to 1."""
+        covariance = self._joint.sum(axis=2)
+        adjacent = max(covariance[_LAGS, _LAGS + 1], covariance[_LAGS + 1, _LAGS])
+        return float(adjacent / covariance[_LAGS, _LAGS]) if covariance[_LAGS, _LAGS] > 0 else 0.0
+
     def _spread(self, brightness: Array) -> Array:
         channels = [np.interp(brightness[..., c], *curve) for c, curve in enumerate(self._curves)]
         return np.stack(channels, axis=-1).astype(np.float32)

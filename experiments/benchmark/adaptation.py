@@ -16,10 +16,12 @@ from denoisenet.arrays import Array
 from denoisenet.evaluation import evaluate
 from denoisenet.io.folders import images_in
 from denoisenet.io.formats import write_pixels
+from denoisenet.models.denoiser import Denoiser
 from denoisenet.runs import Run
 from denoisenet.training.self_supervision import METHODS
 from denoisenet.training.settings import Settings, make_settings
 from denoisenet.training.tasks import adapt
+from denoisenet.training.tasks.common import starting_model
 from denoisenet.training.train import train
 from denoisenet.training.updates import updater
 from experiments.common import CACHE, DATA, SEED, mean_psnr, run_main, store
@@ -134,7 +136,7 @@ def methods(data: Path) -> dict[str, Any]:
 
 def _trace(settings: Settings, pairs: Path) -> list[dict[str, float]]:
     """Validation loss and true PSNR at a few points of one run."""
-    task = adapt.make_task(settings)
+    task = adapt.from_noisy(starting_model(settings, Denoiser), settings, max_correlation=1)
     stage, steps, points = task.stages[0], settings.steps or 0, []
     stage.optimizer.build(stage.variables)
     update = updater(stage, tf.distribute.get_strategy(), 0)

@@ -26,6 +26,8 @@ from denoisenet.training.tasks import common
 
 _VALIDATION_SIDE = 96
 _SIDE_MULTIPLE = 16
+_MAX_CORRELATION = 0.2
+"""On camera noise (0.6), every method lowered the PSNR while the validation loss improved."""
 
 
 def _denoise(model: ImageModel, images: Tensor) -> Tensor:
@@ -98,7 +100,9 @@ def _measure_noise(model: ImageModel, store: ImageStore, count: int, rng: Genera
     return NoiseModel(noisy, with_channels(denoised, noisy.shape[3]))
 
 
-def _from_noisy(model: ImageModel, settings: Settings) -> Task:
+def from_noisy(
+    model: ImageModel, settings: Settings, max_correlation: float = _MAX_CORRELATION
+) -> Task:
     training, validation = load_split(
         str(settings.noisy), settings.validation, settings.max_images, settings.seed
     )
@@ -113,6 +117,12 @@ def _from_noisy(model: ImageModel, settings: Settings) -> Task:
         ]
         if planes:
             noises[channels] = _measure_noise(model, ImageStore(planes), 2 * count, fixed)
+    correlation = max(noise.neighbour_correlation() for noise in noises.values())
+    if correlation > max_correlation:
+        raise DenoisenetError(
+            f"this noise is shared between neighbouring pixels (correlation {correlation:.2f}), "
+            "so noisy images alone would make the model worse; use it as it is, or add --data pairs"
+        )
 
     def sample(store: ImageStore, side: int, method: str) -> Callable[[Generator], Batch]:
         side = _fitting_side(store, side)
@@ -132,8 +142,8 @@ def _from_noisy(model: ImageModel, settings: Settings) -> Task:
         sample(training, settings.patch_size, method),
         functools.partial(METHODS[method].losses, denoise),
     )
-    held = stacked(sample(validation, _VALIDATION_SIDE, "recorrupted"), count)(fixed)
-    measure = common.in_chunks(functools.partial(METHODS["recorrupted"].losses, denoise), held, 16)
+    held = stacked(sample(validation, _VALIDATION_SIDE, method), count)(fixed)
+    measure = common.in_chunks(functools.partial(METHODS[method].losses, denoise), held, 16)
     preview = np.stack(
         [with_channels(validation.random_crop(held[0].shape[1], fixed), 3) for _ in range(4)]
     )
@@ -152,5 +162,5 @@ def make_task(settings: Settings) -> Task:
         raise DenoisenetError("--noise damages clean images, so it does not go with --noisy")
     model = common.starting_model(settings, Denoiser)
     if settings.noisy:
-        return _from_pairs(model, settings) if settings.data else _from_noisy(model, settings)
+        return _from_pairs(model, settings) if settings.data else from_noisy(model, settings)
     return _from_synthetic(model, settings)
