@@ -21,3 +21,8 @@ def with_channels(image: Array, channels: int) -> Array:
     if channels == 1:
         return (image @ LUMA)[..., None]
     return np.repeat(image, 3, axis=-1)
+
+
+def to_uint8(image: Array) -> Array:
+    """Clips to black and white, and rounds to 8 bits."""
+    return np.rint(np.clip(image, 0, 1) * 255).astype(np.uint8)

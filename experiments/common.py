@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from denoisenet import DenoisenetError, corruptions, metrics
-from denoisenet.arrays import Array
+from denoisenet.arrays import Array, to_uint8
 from denoisenet.cli import terminal
 from denoisenet.inference.engines import usable_cores
 from denoisenet.io import atomic
@@ -113,7 +113,7 @@ class Study:
             corrupt(image / np.float32(255), np.random.default_rng([self.seed, index]))
             for index, image in enumerate(images)
         ]
-        return np.rint(np.stack(noisy) * 255).astype(np.uint8)
+        return to_uint8(np.stack(noisy))
 
     def make(self, name: str, draw: Callable[[Any], Result]) -> None:
         self.runs = {}

@@ -39,6 +39,15 @@ _KINDS = {
 }
 
 
+def parse_range(text: str) -> tuple[float, float]:
+    """`25` or `10-50`. Anything else gives NaN, which fails every check of bounds."""
+    try:
+        low, high = map(float, text.split("-") if "-" in text else (text, text))
+    except ValueError:
+        low = high = math.nan
+    return low, high
+
+
 def _parse_term(term: str) -> Corruption:
     name, colon, level = (part.strip() for part in term.lower().partition(":"))
     if name not in _KINDS:
@@ -48,10 +57,7 @@ def _parse_term(term: str) -> Corruption:
         return kind.apply
     if kind.lowest is None:
         raise DenoisenetError(f"the noise {name!r} takes no level")
-    try:
-        low, high = map(float, level.split("-") if "-" in level else (level, level))
-    except ValueError:
-        low = high = math.nan
+    low, high = parse_range(level)
     if not kind.lowest <= low <= high <= kind.highest:
         raise DenoisenetError(
             f"{term.strip()!r} needs a level, or a range LOW-HIGH, "

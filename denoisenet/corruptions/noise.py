@@ -9,7 +9,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy import ndimage
 
-from denoisenet.arrays import Array
+from denoisenet.arrays import Array, to_uint8
 
 _GAMMA = 2.2
 _BAYER = np.array([[0, 1], [1, 2]])
@@ -80,7 +80,7 @@ def stripes(image: Array, rng: Generator, sigma: float = 10, *, rows: bool = Fal
 
 def compress(image: Array, quality: int, *, subsample: bool = True) -> Array:
     """A round trip through JPEG."""
-    pixels = np.rint(np.clip(image, 0, 1) * 255).astype(np.uint8)
+    pixels = to_uint8(image)
     pixels = np.ascontiguousarray(pixels if image.shape[-1] == 3 else pixels[..., 0])
     subsampling = ("420" if subsample else "444") if image.shape[-1] == 3 else None
     encoded = imagecodecs.jpeg8_encode(pixels, level=quality, subsampling=subsampling)

@@ -3,7 +3,7 @@
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from denoisenet.arrays import Array, with_channels
+from denoisenet.arrays import Array, to_uint8, with_channels
 from denoisenet.inference.levels import Levels
 from denoisenet.io.picture import Page
 
@@ -47,6 +47,6 @@ def comparison(before: Page, after: Page, levels: Levels) -> Array:
 
 
 def _thumbnail(panel: Array) -> Image.Image:
-    image = Image.fromarray(np.rint(with_channels(panel, 3).clip(0, 1) * 255).astype(np.uint8))
+    image = Image.fromarray(to_uint8(with_channels(panel, 3)))
     image.thumbnail((_PANEL, _PANEL))
     return image

@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 from denoisenet import corruptions
-from denoisenet.arrays import Array
+from denoisenet.arrays import Array, to_uint8
 from denoisenet.io.folders import images_in, matched
 
 _SPECS = {
@@ -25,7 +25,7 @@ def _own_damage(clean: Array, kind: str, index: int) -> Array:
     corrupt = corruptions.parse(_SPECS.get(kind, kind.replace("gauss", "gauss:")))
     rng = np.random.default_rng([zlib.crc32(kind.encode()), index])
     noisy = corrupt(np.atleast_3d(clean) / np.float32(255), rng)
-    return np.rint(noisy * 255).astype(np.uint8).reshape(clean.shape)
+    return to_uint8(noisy).reshape(clean.shape)
 
 
 def load_case(

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 import denoisenet
-from denoisenet.arrays import Array
+from denoisenet.arrays import Array, to_uint8
 
 
 class Hints(NamedTuple):
@@ -20,14 +20,10 @@ class Hints(NamedTuple):
 Method = Callable[[Array, Hints], Array]
 
 
-def _to_bytes(unit: Array) -> Array:
-    return np.rint(np.clip(unit, 0, 1) * 255).astype(np.uint8)
-
-
 def cbm3d(noisy: Array, sigma: float) -> Array:
     import bm3d
 
-    return _to_bytes((bm3d.bm3d_rgb if noisy.ndim == 3 else bm3d.bm3d)(noisy / 255, sigma / 255))
+    return to_uint8((bm3d.bm3d_rgb if noisy.ndim == 3 else bm3d.bm3d)(noisy / 255, sigma / 255))
 
 
 def _non_local_means(noisy: Array, hints: Hints) -> Array:
@@ -47,7 +43,7 @@ def _wavelet(noisy: Array, hints: Hints) -> Array:
     from skimage.restoration import denoise_wavelet
 
     colour = noisy.ndim == 3
-    return _to_bytes(
+    return to_uint8(
         denoise_wavelet(noisy, channel_axis=-1 if colour else None, convert2ycbcr=colour)
     )
 
@@ -67,7 +63,7 @@ def onnx_model(path: str) -> Method:
         if "sigma" in ranks:
             inputs["sigma"] = np.full((1,) * ranks["sigma"], hints.sigma / 255, np.float32)
         result = session.run(None, inputs)[0][0].transpose(1, 2, 0)[:height, :width]
-        return _to_bytes(result if noisy.ndim == 3 else result.mean(axis=2))
+        return to_uint8(result if noisy.ndim == 3 else result.mean(axis=2))
 
     return run
 

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from PIL import Image
 
 import denoisenet
-from denoisenet.arrays import Array, with_channels
+from denoisenet.arrays import Array, to_uint8, with_channels
 from denoisenet.datasets import feret
 from denoisenet.datasets.sources import read_source
 from denoisenet.datasets.store import Plane
@@ -34,9 +34,7 @@ def astronaut(height: int, width: int, shift: complex = 0) -> Array:
 
 
 def _grey(planes: Iterable[Plane]) -> Array:
-    return np.stack(
-        [np.rint(with_channels(p.unit(), 1).clip(0, 1) * 255).astype(np.uint8) for p in planes]
-    )
+    return np.stack([to_uint8(with_channels(p.unit(), 1)) for p in planes])
 
 
 def _split_folder(folder: Path) -> list[Array]:

@@ -124,26 +124,27 @@ def from_noisy(
             "so noisy images alone would make the model worse; use it as it is, or add --data pairs"
         )
 
-    def sample(store: ImageStore, side: int, method: str) -> Callable[[Generator], Batch]:
+    method = METHODS[settings.self_supervision]
+
+    def sample(store: ImageStore, side: int) -> Callable[[Generator], Batch]:
         side = _fitting_side(store, side)
 
         def make(rng: Generator) -> Batch:
             noisy = _flipped_crop(store, side, rng)
-            parts = METHODS[method].sample(noisy, noises[noisy.shape[2]], rng)
+            parts = method.sample(noisy, noises[noisy.shape[2]], rng)
             return [with_channels(part, 3) if part.shape[2] == 1 else part for part in parts]
 
         return make
 
     denoise = functools.partial(_denoise, model)
-    method = settings.self_supervision
     stage = common.unet_stage(
         model,
         settings,
-        sample(training, settings.patch_size, method),
-        functools.partial(METHODS[method].losses, denoise),
+        sample(training, settings.patch_size),
+        functools.partial(method.losses, denoise),
     )
-    held = stacked(sample(validation, _VALIDATION_SIDE, method), count)(fixed)
-    measure = common.in_chunks(functools.partial(METHODS[method].losses, denoise), held, 16)
+    held = stacked(sample(validation, _VALIDATION_SIDE), count)(fixed)
+    measure = common.in_chunks(functools.partial(method.losses, denoise), held, 16)
     preview = np.stack(
         [with_channels(validation.random_crop(held[0].shape[1], fixed), 3) for _ in range(4)]
     )

@@ -8,7 +8,7 @@ from keras import ops
 from numpy.random import Generator
 
 from denoisenet.arrays import Array, Tensor, with_channels
-from denoisenet.corruptions import noise
+from denoisenet.corruptions import noise, parse_range
 from denoisenet.datasets.pipelines import Batch, Stream, fresh_batches, generator
 from denoisenet.datasets.store import ImageStore
 from denoisenet.errors import DenoisenetError
@@ -40,10 +40,7 @@ def grid_patches(store: ImageStore, size: int, limit: int, rng: Generator) -> Ar
 
 
 def _sigma_range(text: str) -> tuple[float, float]:
-    try:
-        low, high = map(float, text.split("-") if "-" in text else (text, text))
-    except ValueError:
-        low = high = math.nan
+    low, high = parse_range(text)
     if not 0 <= low <= high <= 255:
         raise DenoisenetError(
             f"--sigma must be a level from 0 to 255, or a range LOW-HIGH, not {text!r}"
