@@ -7,6 +7,7 @@ from typing import TypeVar
 import numpy as np
 from tqdm import tqdm
 
+from denoisenet.arrays import Array
 from denoisenet.datasets.store import Plane
 from denoisenet.errors import DenoisenetError
 from denoisenet.inference.gaps import filled
@@ -52,19 +53,21 @@ def _progress(paths: Iterable[T]) -> Iterable[T]:
     return tqdm(paths, "Reading", unit="file", leave=False, disable=None)
 
 
+def _plane(pixels: Array, valid: Array, levels: Levels) -> Iterator[Plane]:
+    """The pixels with their gaps filled, or nothing if a channel is all gaps."""
+    if valid.any(axis=(0, 1)).all():
+        black, white = levels
+        pixels = pixels if valid.all() else filled(pixels, valid)
+        yield Plane(pixels, black, white if white > black else black + 1)
+
+
 def _planes(page: Page, levels: Levels) -> Iterator[Plane]:
     """One grey or RGB plane for each group of channels, as the models see them."""
     for group in page.channel_groups():
         pixels = page.pixels[..., group]
         if len(group) == 3 and (pixels == pixels[..., :1]).all():
             pixels = pixels[..., :1]
-        valid = page.valid(pixels)
-        if not valid.any():
-            continue
-        pixels = pixels if valid.all() else filled(pixels, valid)
-        yield Plane(
-            pixels, levels.black, levels.white if levels.white > levels.black else levels.black + 1
-        )
+        yield from _plane(pixels, page.valid(pixels), levels)
 
 
 def paired_pages(clean: Picture, noisy: Picture) -> Iterator[tuple[Page, Page]]:
@@ -102,11 +105,7 @@ def read_pairs(clean: Path, noisy: Path) -> Iterator[Plane]:
         source = open_image(noisy_path)
         levels = FileLevels(source.pages, source.page_count)
         for target, page in paired_pages(open_image(clean_path), source):
-            black, white = levels.of(page)
             for group in page.channel_groups():
                 parts = [p.pixels[..., group] for p in (page, target)]
                 valid = np.concatenate([page.valid(parts[0]), target.valid(parts[1])], axis=-1)
-                pixels = np.concatenate(parts, axis=-1)
-                if valid.any(axis=(0, 1)).all():
-                    pixels = pixels if valid.all() else filled(pixels, valid)
-                    yield Plane(pixels, black, white if white > black else black + 1)
+                yield from _plane(np.concatenate(parts, axis=-1), valid, levels.of(page))
