@@ -8,6 +8,8 @@ from PIL import Image, ImageDraw, ImageFont
 
 import denoisenet
 from denoisenet import DenoisenetError, corruptions, denoise, inpaint
+from denoisenet.arrays import to_uint8
+from denoisenet.corruptions import noise
 from denoisenet.geometry import Geometry
 from denoisenet.inference.tiling import tiles
 from tests.helpers import add_noise, psnr, sample
@@ -103,6 +105,19 @@ def test_brightness_and_colour_do_not_shift():
     clean = 60 + CLEAN // 2
     shift = denoise(add_noise(clean, 20)).mean(axis=(0, 1)) - clean.mean(axis=(0, 1))
     assert np.abs(shift).max() < 0.6
+
+
+def test_sparse_photons_keep_their_light():
+    glow = noise.blur(sample("coffee", 160, grey=True)[..., None] / np.float32(255), 1.5) ** 2 / 4
+    noisy = to_uint8(0.02 + noise.amplified(glow, np.random.default_rng(0), 15, 0.4))
+    assert denoise(noisy).mean() == pytest.approx(noisy.mean(), rel=0.04)
+
+
+def test_a_jpeg_that_was_cropped_is_denoised_as_well_as_a_whole_one():
+    clean = sample("coffee", 160)
+    noisy = corruptions.parse("jpeg:15")(clean / np.float32(255), np.random.default_rng(0))
+    noisy, cut = to_uint8(noisy), np.s_[3:, 5:]
+    assert psnr(clean[cut], denoise(noisy[cut])) > psnr(clean[cut], denoise(noisy)[cut]) - 0.3
 
 
 def test_strength_mixes_input_and_result():

@@ -124,6 +124,12 @@ def test_a_bad_pair_is_named(name, pixels, cause, tmp_path):
         list(read_pairs(tmp_path / "clean", tmp_path / "noisy"))
 
 
+@pytest.mark.parametrize("excess", [0.1, 1])
+def test_uneven_pulses_add_their_variance_to_shot_noise(excess):
+    noisy = noise.amplified(np.full((300, 300, 1), 0.1, np.float32), rng(), 20, excess)
+    assert (noisy.mean(), noisy.var()) == pytest.approx((0.1, 0.1 / 20 * (1 + excess)), rel=0.03)
+
+
 def test_the_noise_model_recovers_level_and_correlation():
     clean = np.broadcast_to(
         np.linspace(0.2, 0.8, 60, dtype="f4")[:, None, None, None], (60, 48, 48, 1)

@@ -24,7 +24,12 @@ def _white(image: Array, rng: Generator) -> Array:
 
 
 def _shot(image: Array, rng: Generator) -> Array:
-    noisy = noise.poisson(image, rng, log_uniform(rng, 8, 300))
+    photons = log_uniform(rng, 8, 300)
+    if rng.random() < (0.6 if image.shape[-1] == 1 else 0.1):
+        dark = image.min()  # an offset, which brings no photons
+        noisy = dark + noise.amplified(image - dark, rng, photons, rng.uniform(0.1, 1))
+    else:
+        noisy = noise.poisson(image, rng, photons)
     if rng.random() < 0.25:  # a detector that smears each photon a little
         noisy = image + noise.blur(noisy - image, rng.uniform(0.3, 0.6))
     return noise.gaussian(noisy, rng, log_uniform(rng, 1, 12)) if rng.random() < 0.4 else noisy
@@ -64,10 +69,17 @@ def _patterned(image: Array, rng: Generator) -> Array:
     return noise.gaussian(image, rng, sigma * log_uniform(rng, 0.3, 3))
 
 
+def _saved_as_jpeg(image: Array, rng: Generator, quality: int, subsample: bool) -> Array:
+    """Sometimes cropped afterwards, so that the blocks don't start at the corner."""
+    top, left = rng.integers(16, size=2) if rng.random() < 0.4 else (0, 0)
+    padded = np.pad(image, ((top, 0), (left, 0), (0, 0)), "symmetric")
+    return noise.compress(padded, quality, subsample=subsample)[top:, left:]
+
+
 def _camera(image: Array, rng: Generator) -> Array:
     noisy = noise.camera(image, rng, log_uniform(rng, 2.2, 9 if rng.random() < 0.6 else 24))
     if rng.random() < 0.7:
-        return noise.compress(noisy, int(rng.integers(80, 100)), subsample=rng.random() < 0.6)
+        return _saved_as_jpeg(noisy, rng, int(rng.integers(80, 100)), rng.random() < 0.6)
     return noisy
 
 
@@ -76,7 +88,7 @@ def _compressed(image: Array, rng: Generator) -> Array:
         noisy = noise.gaussian(image, rng, rng.uniform(4, 30))
     else:
         noisy = _shot(image, rng)
-    return noise.compress(noisy, int(rng.integers(55, 96)), subsample=rng.random() < 0.8)
+    return _saved_as_jpeg(noisy, rng, int(rng.integers(55, 96)), rng.random() < 0.8)
 
 
 def _none(image: Array, rng: Generator) -> Array:
@@ -84,7 +96,7 @@ def _none(image: Array, rng: Generator) -> Array:
 
 
 _NOISE_SHARES = {
-    _white: 0.32,
+    _white: 0.34,
     _shot: 0.11,
     _multiplicative: 0.07,
     _impulses: 0.08,
@@ -92,7 +104,7 @@ _NOISE_SHARES = {
     _patterned: 0.04,
     _camera: 0.14,
     _compressed: 0.09,
-    _none: 0.08,
+    _none: 0.06,
 }
 
 

@@ -39,6 +39,15 @@ def poisson(image: Array, rng: Generator, photons: float = 30) -> Array:
     return (rng.poisson(np.maximum(image, 0) * photons) / photons).astype(np.float32)
 
 
+def amplified(image: Array, rng: Generator, photons: float, excess: float) -> Array:
+    """Shot noise through a photomultiplier or an EMCCD, whose pulses vary in height.
+
+    `excess` is the pulses' relative variance, which multiplies the noise's by 1 + `excess`.
+    """
+    counts = rng.poisson(np.maximum(image, 0) * photons)
+    return (rng.gamma(counts / excess, excess) / photons).astype(np.float32)
+
+
 def speckle(image: Array, rng: Generator, spread: float = 0.2) -> Array:
     """Multiplicative noise with relative standard deviation `spread`."""
     return image * (1 + normal(rng, image.shape) * np.float32(spread))

@@ -10,8 +10,10 @@ from keras import ops
 from denoisenet.arrays import Tensor
 from denoisenet.geometry import Geometry
 from denoisenet.models.base import ImageModel
+from denoisenet.models.noise_meter import NoiseMeter
 from denoisenet.models.unet import UNet
 
+_READINGS = 32
 _HIGH_PASS = np.full((3, 3, 3, 1), -1 / 9, np.float32)
 _HIGH_PASS[1, 1] += 1
 _NEIGHBOURS = np.tile(
@@ -41,14 +43,17 @@ class Denoiser(ImageModel):
         self, widths: Sequence[int] = (48, 80, 128), bottom_blocks: int = 2, **kwargs: Any
     ) -> None:
         super().__init__({"widths": tuple(widths), "bottom_blocks": bottom_blocks}, **kwargs)
-        self.unet = UNet(6, 9, widths, bottom_blocks)
-        self.geometry = Geometry(3, self.unet.multiple, overlap=self.unet.reach, tile=1280)
+        self.unet = UNet(6, 9, widths, bottom_blocks, _READINGS)
+        self.meter = NoiseMeter(_READINGS, cell=self.unet.multiple)
+        overlap = self.unet.reach + self.meter.reach
+        self.geometry = Geometry(3, self.unet.multiple, overlap=overlap, tile=1280)
         self.built = True
 
     def restore(self, tiles: Tensor) -> Tensor:
         centred = 2 * tiles - 1
         repair = _impulse_repair(centred)
-        outputs = self.unet(ops.concatenate([centred + repair, repair], axis=3))
+        repaired = centred + repair
+        outputs = self.unet(ops.concatenate([repaired, repair], axis=3), self.meter(repaired))
         correction, detail_gate, repair_gate = ops.split(outputs, 3, axis=3)
         centred += ops.sigmoid(4 * repair_gate) * repair
         detail = ops.depthwise_conv(centred, _HIGH_PASS, padding="same")
