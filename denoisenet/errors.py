@@ -1,6 +1,7 @@
 """The one exception that stands for a mistake in what the user gave us."""
 
 import contextlib
+import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -24,6 +25,8 @@ def needs_extra(extra: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        raise DenoisenetError(
-            f"{error.name} is missing; in denoisenet's source folder, run: pip install '.[{extra}]'"
-        ) from error
+        from importlib.metadata import requires
+
+        needs = (line.partition(";") for line in requires("denoisenet") or ())
+        packages = shlex.join(package for package, _, marker in needs if f'"{extra}"' in marker)
+        raise DenoisenetError(f"{error.name} is missing; run: pip install {packages}") from error

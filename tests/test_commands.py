@@ -13,6 +13,7 @@ import pytest
 import tifffile
 
 import denoisenet
+from denoisenet.errors import needs_extra
 from denoisenet.io.folders import find_files
 from tests.helpers import COMMAND, ROOT, add_noise, command, psnr, read, sample, save
 
@@ -236,3 +237,15 @@ def test_a_mask_with_dark_marks_is_not_taken_for_empty(marks, folder, tmp_path, 
     mask = save(tmp_path / "m.png", marks.astype(np.uint8))
     arguments = ("inpaint", folder / "a.png", "--output", tmp_path / "b.png", "--mask", mask)
     assert "white means repair" in cli(*arguments, status=1).err
+
+
+def test_output_has_a_short_form_that_help_lists_once(tmp_path, cli):
+    cli("denoise", save(tmp_path / "a.png", NOISY), "-o", tmp_path / "b.png")
+    assert psnr(CLEAN, read(tmp_path / "b.png")) > psnr(CLEAN, NOISY) + 5
+    assert cli("denoise", "--help").out.count("Short: -o") == 1
+
+
+def test_a_missing_extra_is_named_by_its_packages():
+    wanted = r"absent is missing; run: pip install 'av>=[\d.]+'$"
+    with pytest.raises(denoisenet.DenoisenetError, match=wanted), needs_extra("video"):
+        raise ModuleNotFoundError(name="absent")

@@ -13,8 +13,8 @@ from denoisenet.export import FORMATS
 
 def define(options: flags.FlagValues) -> None:
     restoring.define_model(options, "denoise")
-    flags.DEFINE_enum("format", "saved_model", FORMATS, f"One of {', '.join(FORMATS)}.", options)
-    flags.DEFINE_string("output", None, "A folder for saved_model, else a file.", options)
+    flags.DEFINE_enum("format", "saved_model", FORMATS, "What to write.", options)
+    terminal.define_output(options, "A folder for saved_model, else a file.")
     flags.DEFINE_bool("overwrite", False, "Replace the export that is there.", options)
 
 

@@ -25,9 +25,7 @@ def define_device(options: flags.FlagValues) -> None:
 
 
 def define_files(options: flags.FlagValues) -> None:
-    flags.DEFINE_string(
-        "output", None, "A file, whose extension picks the format, or a folder.", options
-    )
+    terminal.define_output(options, "A file, whose extension picks the format, or a folder.")
     flags.DEFINE_bool("overwrite", False, "Replace outputs that exist.", options)
     flags.DEFINE_string("compare", None, "Also write a before/after picture to this file.", options)
 

@@ -48,7 +48,7 @@ def messages(log: logging.Logger) -> Iterator[None]:
 
 def flag_help(options: flags.FlagValues) -> str:
     lines = []
-    for name in options:
+    for name in (name for name in options if name == options[name].name):
         flag = options[name]
         default = "" if flag.default is None or flag.boolean else f" Default: {flag.default}."
         start = f"  --{name}".ljust(22)
@@ -58,6 +58,10 @@ def flag_help(options: flags.FlagValues) -> str:
             )
         )
     return "\n".join(lines)
+
+
+def define_output(options: flags.FlagValues, help: str) -> None:
+    flags.DEFINE_string("output", None, f"{help} Short: -o.", options, short_name="o")
 
 
 def require(options: flags.FlagValues, *names: str) -> None:

@@ -21,7 +21,7 @@ _DEFINERS: dict[type, typing.Callable[..., object]] = {
 
 def define(options: flags.FlagValues) -> None:
     flags.DEFINE_string("preset", "adapt", "What to train.", options)
-    flags.DEFINE_string("output", None, "The run folder.", options)
+    terminal.define_output(options, "The run folder.")
     flags.DEFINE_bool("overwrite", False, "Start anew in place of the run that is there.", options)
     types = typing.get_type_hints(Settings)
     for field in flag_fields():
