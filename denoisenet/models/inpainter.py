@@ -13,6 +13,8 @@ from denoisenet.models.base import ImageModel
 from denoisenet.models.unet import UNet
 
 _GUESS_RADIUS = 8
+_RIM_WINDOW = 5
+_RIM_ODDS = -1.0
 
 
 def _first_guess(images: Tensor, mask: Tensor) -> Tensor:
@@ -34,6 +36,7 @@ class Inpainter(ImageModel):
     `restore` takes RGB and a mask (1 repair, 0 keep, or `FIND_MARKS` everywhere), and returns
     RGB and the mask that it used. Pixels outside that mask come back as they were. A pixel is
     found when its log-odds pass `threshold`, which is above zero because erasing is dangerous.
+    Right beside such a pixel less is enough, so that a mark's soft rim goes with it.
     """
 
     half_precision_weights = True
@@ -42,13 +45,13 @@ class Inpainter(ImageModel):
         self,
         finder_widths: Sequence[int] = (24, 48, 64),
         filler_widths: Sequence[int] = (32, 56, 80),
-        threshold: float = 1.0,
+        threshold: float = 2.0,
         **kwargs: Any,
     ) -> None:
         widths = {"finder_widths": tuple(finder_widths), "filler_widths": tuple(filler_widths)}
         super().__init__(widths | {"threshold": threshold}, **kwargs)
         self.finder = UNet(3, 1, finder_widths, bottom_blocks=2)
-        self.filler = UNet(7, 3, filler_widths, bottom_blocks=1)
+        self.filler = UNet(8, 4, filler_widths, bottom_blocks=1)
         self.threshold = threshold
         multiple = max(self.finder.multiple, self.filler.multiple)
         overlap = self.finder.reach + _GUESS_RADIUS + self.filler.reach
@@ -59,17 +62,24 @@ class Inpainter(ImageModel):
         """The log-odds that each pixel is marked."""
         return 4 * self.finder(2 * images - 1) - 2
 
-    def fill(self, images: Tensor, mask: Tensor, blind: Tensor) -> Tensor:
-        """Where `blind` is 1, it uses what shows through the ink. A user's mask hides all."""
+    def found(self, odds: Tensor) -> Tensor:
+        near_a_mark = ops.max_pool(odds, _RIM_WINDOW, 1, "same") > self.threshold
+        return ops.cast(near_a_mark, odds.dtype) * ops.cast(odds > _RIM_ODDS, odds.dtype)
+
+    def fill(self, images: Tensor, mask: Tensor, blind: Tensor, odds: Tensor) -> Tensor:
+        """Where `blind` is 1, it keeps some of what shows through the ink, the more so where the
+        finder is in doubt. A user's mask hides all.
+        """
         centred = 2 * images - 1
         guess = _first_guess(centred, mask)
-        showing = (centred - guess) * blind
-        change = self.filler(ops.concatenate([guess, showing, mask * (1 - 2 * blind)], axis=3))
-        return images * (1 - mask) + mask * (0.5 * (guess + change) + 0.5)
+        showing, doubt = (centred - guess) * blind, ops.sigmoid(-odds) * blind
+        inputs = ops.concatenate([guess, showing, mask * (1 - 2 * blind), doubt], axis=3)
+        change, gate = ops.split(self.filler(inputs), [3], axis=3)
+        filled = guess + change + (doubt + gate) * showing
+        return images * (1 - mask) + mask * (0.5 * filled + 0.5)
 
     def restore(self, tiles: Tensor) -> Tensor:
         images, given = ops.split(tiles, [3], axis=3)
-        blind = ops.relu(-given)
-        found = ops.cast(self.find(images) > self.threshold, tiles.dtype)
-        mask = blind * found + ops.relu(given)
-        return ops.concatenate([self.fill(images, mask, blind), mask], axis=3)
+        blind, odds = ops.relu(-given), self.find(images)
+        mask = blind * self.found(odds) + ops.relu(given)
+        return ops.concatenate([self.fill(images, mask, blind, odds), mask], axis=3)

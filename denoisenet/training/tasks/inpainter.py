@@ -54,8 +54,9 @@ def _losses(
     finding = ops.mean(
         weight * ops.binary_crossentropy(visible, odds, from_logits=True), axis=(1, 2, 3)
     )
-    mask = is_blind * ops.cast(odds > model.threshold, "float32") + (1 - is_blind) * given
-    return finding + common.crop_rmse(mask * (model.fill(marked, mask, is_blind) - clean))
+    odds = ops.stop_gradient(odds)
+    mask = is_blind * model.found(odds) + (1 - is_blind) * given
+    return finding + common.crop_rmse(mask * (model.fill(marked, mask, is_blind, odds) - clean))
 
 
 def make_task(settings: Settings) -> Task:
