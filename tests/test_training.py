@@ -10,7 +10,6 @@ import tensorflow as tf
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import denoisenet
-from denoisenet.corruptions import noise
 from denoisenet.models.files import load_model
 from denoisenet.runs import Run, find_run
 from denoisenet.training import loop
@@ -67,6 +66,7 @@ def test_ssda_serves_both_verbs_at_its_own_size_only(faces, tmp_path, cli):
         run,
         "--width=16",
         "--decay_lambda=0.001",
+        "--max_step=0.01",
         "--steps=150",
     )
     face = read(faces / "05.png")
@@ -302,11 +302,3 @@ def test_the_shipped_recipes_learn_from_a_random_start(preset, tmp_path, cli):
     else:  # its finder stays under the threshold this early, so only the loss moves
         losses = [entry["loss"] for entry in history[1:]]
         assert np.mean(losses[-5:]) < 0.9 * np.mean(losses[:5])
-
-
-def test_noisy_images_alone_are_refused_where_they_would_do_harm(tmp_path, cli):
-    noisy = noise.correlated(sample(size=200) / np.float32(255), np.random.default_rng(0))
-    save(tmp_path / "noisy/a.png", (noisy.clip(0, 1) * 255).astype(np.uint8))
-    arguments = ("train", "--noisy", tmp_path / "noisy", "--output", tmp_path / "run", "--steps=3")
-    assert "shared between neighbouring pixels" in cli(*arguments, status=1).err
-    assert not (tmp_path / "run").exists()

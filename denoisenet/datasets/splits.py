@@ -4,7 +4,7 @@ import numpy as np
 
 from denoisenet.datasets.pipelines import Stream, generator
 from denoisenet.datasets.sources import read_source
-from denoisenet.datasets.store import ImageStore, Plane, spool
+from denoisenet.datasets.store import BLOCK, ImageStore, Plane, spool
 from denoisenet.errors import DenoisenetError
 
 _ENOUGH_IMAGES = 10
@@ -37,7 +37,8 @@ def _cut(plane: Plane) -> list[Plane]:
     length = plane.pixels.shape[axis]
     if length < 16:
         raise DenoisenetError("so few images must be at least 16 pixels long, to hold a region out")
-    parts = np.split(plane.pixels, [round(length * 0.42), round(length * 0.58)], axis)
+    step = BLOCK if length >= 10 * BLOCK else 1
+    parts = np.split(plane.pixels, [round(length * at / step) * step for at in (0.42, 0.58)], axis)
     return [plane._replace(pixels=part) for part in parts]
 
 

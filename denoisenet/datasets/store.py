@@ -11,6 +11,8 @@ from numpy.random import Generator
 
 from denoisenet.arrays import Array
 
+BLOCK = 16
+
 
 class Plane(NamedTuple):
     """An HxWxC image in its own type, and the values that stand for black and white."""
@@ -39,11 +41,34 @@ class ImageStore:
     def __getitem__(self, index: int) -> Array:
         return self.planes[index].unit()
 
+    def random_index(self, rng: Generator) -> int:
+        """An image, with a chance that follows its area."""
+        return int(np.searchsorted(self._area_so_far, rng.integers(self._area_so_far[-1]), "right"))
+
     def random_crop(self, size: int, rng: Generator) -> Array:
         """A square from anywhere in the set. Smaller images are mirrored out to `size`."""
-        index = np.searchsorted(self._area_so_far, rng.integers(self._area_so_far[-1]), "right")
-        plane = self.planes[index]
-        top, left = (rng.integers(max(n - size, 0) + 1) for n in plane.pixels.shape[:2])
+        return self._crop(self.planes[self.random_index(rng)], size, rng, 1)
+
+    def sensor_crop(self, index: int, size: int, rng: Generator) -> Array:
+        """A flipped square of one image. Never turned, as a sensor's rows and columns differ.
+
+        Half of them start on the grid of JPEG's blocks, as every whole image does.
+        """
+        crop = self._crop(self.planes[index], size, rng, rng.choice((1, BLOCK)))
+        return crop[:: rng.choice((1, -1)), :: rng.choice((1, -1))]
+
+    def fitting_side(self, wanted: int) -> int:
+        """A crop size that most of the data can fill, since mirrored noise is not real noise."""
+        shapes = np.array([plane.pixels.shape[:2] for plane in self.planes])
+        areas = shapes.prod(axis=1)
+        fits = np.quantile(shapes.min(axis=1), 0.1, weights=areas, method="inverted_cdf")
+        return max(BLOCK, min(wanted, int(fits)) // BLOCK * BLOCK)
+
+    @staticmethod
+    def _crop(plane: Plane, size: int, rng: Generator, step: int) -> Array:
+        top, left = (
+            rng.integers(max(n - size, 0) // step + 1) * step for n in plane.pixels.shape[:2]
+        )
         crop = plane.unit(slice(top, top + size), slice(left, left + size))
         if crop.shape[:2] == (size, size):
             return crop

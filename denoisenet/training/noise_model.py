@@ -11,6 +11,7 @@ from denoisenet.corruptions import noise
 _LEVELS = 8
 _LAGS = 5
 _MAX_GAIN = 4
+_LEAST_VARIANCE = 1e-6
 
 
 def _brightness(images: Array) -> Array:
@@ -27,6 +28,7 @@ class NoiseModel:
     def __init__(self, noisy: Array, denoised: Array) -> None:
         """Both are NxSxSxC, with one or three channels."""
         removed, brightness = noisy - denoised, _brightness(noisy)
+        self.variance = float(np.mean(removed**2)) + _LEAST_VARIANCE
         self._curves = [
             _level_curve(brightness[..., c].ravel(), removed[..., c].ravel())
             for c in range(noisy.shape[3])

@@ -34,7 +34,7 @@ def draw(path: Path, progress: Progress, before: Array, after: Array) -> None:
         points = [(entry["step"], entry[name]) for entry in progress.history if name in entry]
         axes.plot(*zip(*points, strict=True), marker=".")
         axes.axvline(progress.best_step, color="grey", linestyle=":", label="weights kept")
-        logarithmic = name != "validation_psnr" and min(value for _, value in points) > 0
+        logarithmic = name != "validation_psnr" and min((y for _, y in points), default=0) > 0
         axes.set(xlabel="Update", ylabel=label, yscale="log" if logarithmic else "linear")
     axes.legend()
     grid = bottom.subplots(2, len(before), squeeze=False)

@@ -49,7 +49,7 @@ class Settings:
     feedback: int = _setting(0, "Times that an autoencoder's output is fed in again.", low=0)
     zone_size: int = _setting(16, "Side of each zone.", low=2)
     self_supervision: str = _setting(
-        "neighbours",
+        "blind_spot",
         "How to learn from noisy images alone.",
         choices=("neighbours", "recorrupted", "blind_spot"),
     )
@@ -95,11 +95,11 @@ PRESETS = {
         _UNET
         | {
             "minutes": 5.0,
-            "learning_rate": 3e-4,
+            "learning_rate": 1.5e-4,
             "init": "denoise",
             "noisy": None,
             "noise": None,
-            "self_supervision": "neighbours",
+            "self_supervision": "blind_spot",
         },
     ),
     "denoise": Preset("The blind denoiser, from a random start", "denoiser", _UNET),
@@ -117,12 +117,12 @@ PRESETS = {
     "ssda": Preset(
         "Skribtsov and Surikov's autoencoder, for aligned grey images",
         "autoencoder",
-        _AUTOENCODER | {"width": 512, "decay_lambda": 0.05},
+        _AUTOENCODER | {"width": 512, "decay_lambda": 0.05, "max_step": 0.1},
     ),
     "ssda_zones": Preset(
         "An autoencoder for each overlapping zone of aligned grey images",
         "autoencoder",
-        _AUTOENCODER | {"width": 64, "decay_lambda": 0.003, "zone_size": 10},
+        _AUTOENCODER | {"width": 64, "decay_lambda": 0.001, "zone_size": 12},
     ),
     "ssda_xie": Preset(
         "Xie, Xu and Chen's patch autoencoder, for one known kind of damage",

@@ -1,5 +1,6 @@
 """Measures what a few minutes of `denoisenet train` gain over the shipped denoiser."""
 
+import itertools
 import shutil
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -9,23 +10,27 @@ import numpy as np
 import tensorflow as tf
 from absl import flags
 from PIL import Image
+from scipy import stats
+from skimage import data as images
 
 import denoisenet
 from denoisenet import DenoisenetError
-from denoisenet.arrays import Array
+from denoisenet.arrays import Array, to_uint8
+from denoisenet.corruptions import noise
 from denoisenet.evaluation import evaluate
 from denoisenet.io.folders import images_in
 from denoisenet.io.formats import write_pixels
 from denoisenet.models.denoiser import Denoiser
 from denoisenet.runs import Run
 from denoisenet.training.self_supervision import METHODS
-from denoisenet.training.settings import Settings, make_settings
+from denoisenet.training.settings import make_settings
 from denoisenet.training.tasks import adapt
 from denoisenet.training.tasks.common import starting_model
 from denoisenet.training.train import train
 from denoisenet.training.updates import updater
 from experiments.common import CACHE, DATA, SEED, mean_psnr, run_main, store
 
+_TRACE_STEPS = 200
 _MINUTES = flags.DEFINE_float("minutes", 5, "Training time of each case.")
 _CASES = flags.DEFINE_list(
     "cases",
@@ -117,39 +122,63 @@ def interference(data: Path) -> dict[str, Any]:
     return _adapt("interference", folders[1], data=folders[0] / "clean", noisy=folders[0] / "noisy")
 
 
-def methods(data: Path) -> dict[str, Any]:
-    """On the Canon scenes, which no other case uses: real noise, correlated between neighbours.
+def _canon(data: Path) -> Path:
+    """Real noise, correlated between neighbours, from scenes that no other case uses."""
+    names = [path.name for path in images_in(data / "camera/noisy") if path.name[:5] == "Canon"]
+    for side, name in itertools.product(("clean", "noisy"), names[::3]):
+        corner = np.asarray(Image.open(data / "camera" / side / name))[:256, :256]
+        write_pixels((_folder("canon") / side / name).with_suffix(".png"), corner)
+    return _folder("canon")
 
-    The last weights are scored too, to see whether the validation loss ranks them as PSNR does.
-    """
-    names = [
-        path.name for path in images_in(data / "camera/noisy") if path.name.startswith("Canon")
+
+def _simulated_microscope() -> Path:
+    """Two dim, soft frames through a photomultiplier, at 150 and at 20 photons at white."""
+    rng, folder = np.random.default_rng(SEED.value), _folder("simulated")
+    frames = [
+        (images.immunohistochemistry().mean(axis=2), 3, 0.9, 150),
+        (images.gravel(), 5, 1.3, 20),
     ]
-    pairs, rows = _copy_pairs(data / "camera", names[::2], _folder("canon")), {}
-    for method in METHODS:
-        settings = make_settings(
-            noisy=pairs / "noisy", self_supervision=method, steps=200, seed=SEED.value
-        )
-        rows[method] = _trace(settings, pairs)
-    return rows
+    for grey, power, radius, photons in frames:
+        glow = noise.blur((1 - grey[..., None] / grey.max()) ** power, radius)
+        glow = np.maximum(glow - np.quantile(glow, 0.15), 0)
+        glow = np.minimum(glow * 0.07 / glow.mean(), 0.9)
+        for side, light in (("clean", glow), ("noisy", noise.amplified(glow, rng, photons, 0.3))):
+            write_pixels(folder / side / f"{photons}.png", to_uint8(light + 3 / 255))
+    return folder
 
 
-def _trace(settings: Settings, pairs: Path) -> list[dict[str, float]]:
-    """Validation loss and true PSNR at a few points of one run."""
+def methods(data: Path) -> dict[str, Any]:
+    """Compares the self-supervised methods, and their validation loss with the true PSNR."""
+    numbers = {}
+    for name, pairs in (("canon", _canon(data)), ("simulated", _simulated_microscope())):
+        traces = {method: _trace(method, pairs) for method in METHODS}
+        points = [point for trace in traces.values() for point in trace[1:]]
+        losses, scores = ([point[key] for point in points] for key in ("validation_loss", "psnr"))
+        rank_correlation = round(float(stats.spearmanr(losses, scores).statistic), 2)
+        numbers[name] = traces | {"rank_correlation": rank_correlation}
+    return numbers
+
+
+def _trace(method: str, pairs: Path) -> list[dict[str, float]]:
+    """Validation loss and true PSNR at five points of one short run."""
+    # With minutes, not steps, the validation set has the size that a default run gives it.
+    settings = make_settings(
+        noisy=pairs / "noisy", self_supervision=method, batch_size=8, seed=SEED.value
+    )
     task = adapt.from_noisy(starting_model(settings, Denoiser), settings, max_correlation=1)
-    stage, steps, points = task.stages[0], settings.steps or 0, []
+    stage, points = task.stages[0], []
     stage.optimizer.build(stage.variables)
     update = updater(stage, tf.distribute.get_strategy(), 0)
     clean, noisy = (
-        np.stack([np.asarray(Image.open(p))[:256, :256] for p in images_in(pairs / side)])
+        np.stack([np.atleast_3d(np.asarray(Image.open(path))) for path in images_in(pairs / side)])
         for side in ("clean", "noisy")
     )
-    for step in range(steps + 1):
-        if step % (steps // 4) == 0:
-            restored = np.rint(task.model(noisy / np.float32(255)).numpy().clip(0, 1) * 255)
+    for step in range(_TRACE_STEPS + 1):
+        if step % (_TRACE_STEPS // 4) == 0:
+            restored = to_uint8(task.model(noisy / np.float32(255)).numpy())
             points.append({"update": step, **task.validate(), "psnr": mean_psnr(clean, restored)})
         if stage.rate:
-            stage.optimizer.learning_rate.assign(stage.rate(step, step / steps))
+            stage.optimizer.learning_rate.assign(stage.rate(step, step / _TRACE_STEPS))
         update()
     return points
 

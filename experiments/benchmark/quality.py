@@ -101,7 +101,8 @@ def _draw(rows: list[dict[str, Any]]) -> Figure:
         ylabel="Mean PSNR (dB)",
         title="Gaussian noise, sigma 25",
     )
-    axes.margins(0.2, 0.1)
+    axes.margins(0.1)
+    axes.set_xlim(right=4 * axes.get_xlim()[1])  # room for the last label
     return figure
 
 

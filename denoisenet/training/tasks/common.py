@@ -100,7 +100,11 @@ def psnr_validation(
     return lambda: scores(measure())
 
 
+def expected_steps(settings: Settings) -> int:
+    """Roughly, for a run that ends by the clock."""
+    return settings.steps or int(500 * (settings.minutes or 0))
+
+
 def validation_count(settings: Settings, most: int) -> int:
     """Crops to validate on: few enough that validation stays a small part of a short run."""
-    steps = settings.steps or 500 * (settings.minutes or 0)
-    return int(np.clip(steps // 20, 8, most))
+    return int(np.clip(expected_steps(settings) // 20, 8, most))
