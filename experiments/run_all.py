@@ -13,7 +13,8 @@ _ONLY = flags.DEFINE_list("only", None, "Names of scripts, or thesis, or paper."
 
 SCRIPTS = {
     Thesis: "fig2_1 fig2_2 fig3_4 fig3_3 fig3_2 fig3_1 seeds generalisation longer",
-    Paper: "fig1 table2 table3 fig2a fig2b fig3 table1 fig5 fig4 unseen_damage zone_choice lambdas",
+    Paper: "fig1 table2 table3 fig2a fig2b fig3 table1 "
+    "preset_choice lambdas fig5 fig4 unseen_damage",
 }
 _MODULES = {
     kind: {
