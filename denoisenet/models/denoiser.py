@@ -46,7 +46,7 @@ class Denoiser(ImageModel):
         self.unet = UNet(6, 9, widths, bottom_blocks, _READINGS)
         self.meter = NoiseMeter(_READINGS, cell=self.unet.multiple)
         overlap = self.unet.reach + self.meter.reach
-        self.geometry = Geometry(3, self.unet.multiple, overlap=overlap, tile=1280)
+        self.geometry = Geometry(3, self.unet.multiple, overlap=overlap, tile=1024)
         self.built = True
 
     def restore(self, tiles: Tensor) -> Tensor:
