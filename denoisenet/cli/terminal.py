@@ -48,8 +48,10 @@ def messages(log: logging.Logger) -> Iterator[None]:
 
 def flag_help(options: flags.FlagValues) -> str:
     lines = []
-    for name in (name for name in options if name == options[name].name):
+    for name in options:
         flag = options[name]
+        if name == flag.short_name:
+            continue
         default = "" if flag.default is None or flag.boolean else f" Default: {flag.default}."
         start = f"  --{name}".ljust(22)
         lines.append(

@@ -44,6 +44,10 @@ def _folder(name: str) -> Path:
     return Path(CACHE.value, f"adapt-{denoisenet.load().engine.fingerprint[:8]}", name)
 
 
+def _taken_by(maker: str, data: Path) -> list[str]:
+    return [path.name for path in images_in(data / "camera/noisy") if path.name.startswith(maker)]
+
+
 def _copy_pairs(source: Path, names: Sequence[str], target: Path) -> Path:
     for side in ("clean", "noisy"):
         (target / side).mkdir(parents=True, exist_ok=True)
@@ -81,9 +85,7 @@ def microscopy(data: Path) -> dict[str, Any]:
 
 def nikon(data: Path) -> dict[str, Any]:
     """Alternate scenes train and test. A file's scene is the word before its number."""
-    names = [
-        path.name for path in images_in(data / "camera/noisy") if path.name.startswith("Nikon")
-    ]
+    names = _taken_by("Nikon", data)
     scenes = sorted({name.split("_")[4] for name in names})
     training, test = (
         _copy_pairs(
@@ -124,8 +126,7 @@ def interference(data: Path) -> dict[str, Any]:
 
 def _canon(data: Path) -> Path:
     """Real noise, correlated between neighbours, from scenes that no other case uses."""
-    names = [path.name for path in images_in(data / "camera/noisy") if path.name[:5] == "Canon"]
-    for side, name in itertools.product(("clean", "noisy"), names[::3]):
+    for side, name in itertools.product(("clean", "noisy"), _taken_by("Canon", data)[::3]):
         corner = np.asarray(Image.open(data / "camera" / side / name))[:256, :256]
         write_pixels((_folder("canon") / side / name).with_suffix(".png"), corner)
     return _folder("canon")

@@ -100,7 +100,8 @@ def from_noisy(
     training = NoisySet(stores[0], engine, most, fixed)
     validation = NoisySet(stores[1], engine, _LEAST_TILES, fixed)
     chosen, correlation = METHODS[settings.self_supervision], training.neighbour_correlation()
-    if correlation > max_correlation:
+    too_correlated = correlation > max_correlation
+    if too_correlated:
         _log.warning(
             "This noise is shared between neighbouring pixels (correlation %.2f), so noisy images "
             "alone would make the model worse. To improve on it, add clean pairs with --data.",
@@ -128,7 +129,7 @@ def from_noisy(
     measure = common.in_chunks(functools.partial(RISK.losses, denoise), held, 16)
     return Task(
         model,
-        [stage] if correlation <= max_correlation else [],
+        [] if too_correlated else [stage],
         lambda: {"validation_loss": float(measure().mean())},
         held[0][:4],
         stores[0].fingerprint(),
