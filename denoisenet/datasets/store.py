@@ -15,11 +15,14 @@ BLOCK = 16
 
 
 class Plane(NamedTuple):
-    """An HxWxC image in its own type, and the values that stand for black and white."""
+    """An HxWxC image in its own type, and the values that stand for black and white.
+
+    Those may differ between the channels.
+    """
 
     pixels: Array
-    black: float = 0
-    white: float = 255
+    black: float | Array = 0
+    white: float | Array = 255
 
     def unit(self, rows: slice = slice(None), columns: slice = slice(None)) -> Array:
         """A region as float32, with black 0 and white 1."""

@@ -35,7 +35,7 @@ _MINUTES = flags.DEFINE_float("minutes", 5, "Training time of each case.")
 _CASES = flags.DEFINE_list(
     "cases",
     ["microscopy", "nikon", "interference"],
-    "Add `methods` to compare self-supervised methods.",
+    "Add `canon` for a second camera, or `methods` to compare self-supervised methods.",
 )
 
 
@@ -83,21 +83,30 @@ def microscopy(data: Path) -> dict[str, Any]:
     return _adapt("microscopy", data / "microscopy", noisy=data / "microscopy/noisy")
 
 
-def nikon(data: Path) -> dict[str, Any]:
+def _camera(maker: str, data: Path) -> dict[str, Any]:
     """Alternate scenes train and test. A file's scene is the word before its number."""
-    names = _taken_by("Nikon", data)
+    names, case = _taken_by(maker, data), maker.lower()
     scenes = sorted({name.split("_")[4] for name in names})
     training, test = (
         _copy_pairs(
             data / "camera",
             [n for n in names if n.split("_")[4] in scenes[half::2]],
-            _folder(f"nikon-{half}"),
+            _folder(f"{case}-{half}"),
         )
         for half in (0, 1)
     )
-    return _adapt("nikon", test, data=training / "clean", noisy=training / "noisy") | {
+    return _adapt(case, test, data=training / "clean", noisy=training / "noisy") | {
         "training_scenes": scenes[::2]
     }
+
+
+def nikon(data: Path) -> dict[str, Any]:
+    return _camera("Nikon", data)
+
+
+def canon(data: Path) -> dict[str, Any]:
+    """The recipe for pairs was chosen on this case."""
+    return _camera("Canon", data)
 
 
 def _with_interference(clean: Array, rng: np.random.Generator) -> Array:
@@ -124,12 +133,12 @@ def interference(data: Path) -> dict[str, Any]:
     return _adapt("interference", folders[1], data=folders[0] / "clean", noisy=folders[0] / "noisy")
 
 
-def _canon(data: Path) -> Path:
-    """Real noise, correlated between neighbours, from scenes that no other case uses."""
+def _canon_corners(data: Path) -> Path:
+    """Real noise, correlated between neighbours."""
     for side, name in itertools.product(("clean", "noisy"), _taken_by("Canon", data)[::3]):
         corner = np.asarray(Image.open(data / "camera" / side / name))[:256, :256]
-        write_pixels((_folder("canon") / side / name).with_suffix(".png"), corner)
-    return _folder("canon")
+        write_pixels((_folder("corners") / side / name).with_suffix(".png"), corner)
+    return _folder("corners")
 
 
 def _simulated_microscope() -> Path:
@@ -151,7 +160,7 @@ def _simulated_microscope() -> Path:
 def methods(data: Path) -> dict[str, Any]:
     """Compares the self-supervised methods, and their validation loss with the true PSNR."""
     numbers = {}
-    for name, pairs in (("canon", _canon(data)), ("simulated", _simulated_microscope())):
+    for name, pairs in (("canon", _canon_corners(data)), ("simulated", _simulated_microscope())):
         traces = {method: _trace(method, pairs) for method in METHODS}
         points = [point for trace in traces.values() for point in trace[1:]]
         losses, scores = ([point[key] for point in points] for key in ("validation_loss", "psnr"))
@@ -186,7 +195,7 @@ def _trace(method: str, pairs: Path) -> list[dict[str, float]]:
 
 def main() -> None:
     cases: dict[str, Callable[[Path], dict[str, Any]]] = {
-        f.__name__: f for f in (microscopy, nikon, interference, methods)
+        f.__name__: f for f in (microscopy, nikon, canon, interference, methods)
     }
     if not DATA.value or not set(_CASES.value) <= set(cases):
         raise DenoisenetError(

@@ -5,7 +5,6 @@ import logging
 from collections.abc import Callable
 from pathlib import Path
 
-import numpy as np
 from keras import ops
 from numpy.random import Generator
 
@@ -21,11 +20,14 @@ from denoisenet.inference.engines import LiteRtEngine
 from denoisenet.models.base import ImageModel
 from denoisenet.models.denoiser import Denoiser
 from denoisenet.runs import find_run
+from denoisenet.training import pairs
 from denoisenet.training.noisy_set import NoisySet
 from denoisenet.training.self_supervision import METHODS, RISK, Method
 from denoisenet.training.settings import Settings
 from denoisenet.training.task import Task
 from denoisenet.training.tasks import common
+
+_MakePair = Callable[[ImageStore, int, Generator], Batch]
 
 _log = logging.getLogger(__name__)
 _VALIDATION_SIDE = 96
@@ -45,21 +47,22 @@ def _supervised(
     model: ImageModel,
     settings: Settings,
     stores: tuple[ImageStore, ImageStore],
-    make_pair: Callable[[ImageStore, int, Generator], Batch],
+    training_pair: _MakePair,
+    validation_pair: _MakePair,
 ) -> Task:
-    def sample(store: ImageStore, side: int) -> Callable[[Generator], Batch]:
+    def sample(make_pair: _MakePair, store: ImageStore, side: int) -> Callable[[Generator], Batch]:
         side = store.fitting_side(side)
         return lambda rng: [with_channels(part, 3) for part in make_pair(store, side, rng)]
 
     denoise = functools.partial(_denoise, model)
     make_validation = stacked(
-        sample(stores[1], _VALIDATION_SIDE), common.validation_count(settings, 200)
+        sample(validation_pair, stores[1], _VALIDATION_SIDE), common.validation_count(settings, 200)
     )
     noisy, clean = make_validation(generator(settings.seed, Stream.VALIDATION))
     stage = common.unet_stage(
         model,
         settings,
-        sample(stores[0], settings.patch_size),
+        sample(training_pair, stores[0], settings.patch_size),
         lambda x, y: common.crop_rmse(denoise(x) - y),
     )
     validate = common.psnr_validation(denoise, noisy, clean)
@@ -70,12 +73,12 @@ def _from_pairs(model: ImageModel, settings: Settings) -> Task:
     if settings.validation:
         raise DenoisenetError("--validation does not apply to pairs; some of them are held out")
     planes = spool(read_pairs(Path(str(settings.data)), Path(str(settings.noisy)))).planes
-    stores = hold_out(ImageStore(planes[: settings.max_images]), settings.seed)
-
-    def make_pair(store: ImageStore, size: int, rng: Generator) -> Batch:
-        return np.split(store.sensor_crop(store.random_index(rng), size, rng), 2, axis=2)
-
-    return _supervised(model, settings, stores, make_pair)
+    store, training_pair = ImageStore(planes[: settings.max_images]), pairs.random_pair
+    rng = generator(settings.seed, Stream.SPLIT, 1)
+    if len(store) and pairs.is_noise(store, rng):
+        store, training_pair = pairs.without_drift(store, rng), pairs.overlaid_pair
+    stores = hold_out(store, settings.seed)
+    return _supervised(model, settings, stores, training_pair, pairs.random_pair)
 
 
 def _from_synthetic(model: ImageModel, settings: Settings) -> Task:
@@ -85,7 +88,7 @@ def _from_synthetic(model: ImageModel, settings: Settings) -> Task:
         clean = turn(store.random_crop(size, rng), rng)
         return corrupt(clean, rng), clean
 
-    return _supervised(model, settings, common.load_data(settings), make_pair)
+    return _supervised(model, settings, common.load_data(settings), make_pair, make_pair)
 
 
 def from_noisy(
