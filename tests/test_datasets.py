@@ -239,3 +239,12 @@ def test_ferets_split_has_the_papers_sizes_and_no_person_in_both():
     split = feret.split_faces(faces)
     assert (len(split["train"]), len(split["test"])) == (1085, 275)
     assert not {face.person for face in split["train"]} & {face.person for face in split["test"]}
+
+
+def test_an_image_with_an_empty_channel_is_left_out_by_name(tmp_path, caplog):
+    pixels = np.random.default_rng(0).random((16, 16, 3), np.float32)
+    tifffile.imwrite(tmp_path / "whole.tif", pixels, photometric="rgb")
+    pixels[..., 1] = np.nan
+    tifffile.imwrite(tmp_path / "no_green.tif", pixels, photometric="rgb")
+    assert len(list(read_source(str(tmp_path), "train"))) == 1
+    assert "no_green.tif: left out" in caplog.text

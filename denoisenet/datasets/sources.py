@@ -1,5 +1,6 @@
 """Turns what `--data` and `--noisy` name into images."""
 
+import logging
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TypeVar
@@ -17,6 +18,7 @@ from denoisenet.io.formats import open_image
 from denoisenet.io.picture import Page, Picture
 
 T = TypeVar("T")
+_log = logging.getLogger(__name__)
 
 
 def read_source(
@@ -46,28 +48,30 @@ def read_source(
             picture = open_image(path)
             levels = FileLevels(picture.pages, picture.page_count)
             for page in picture.pages():
-                yield from _planes(page, levels.of(page))
+                yield from _planes(path, page, levels.of(page))
 
 
 def _progress(paths: Iterable[T]) -> Iterable[T]:
     return tqdm(paths, "Reading", unit="file", leave=False, disable=None)
 
 
-def _plane(pixels: Array, valid: Array, levels: Levels) -> Iterator[Plane]:
+def _plane(path: Path, pixels: Array, valid: Array, levels: Levels) -> Iterator[Plane]:
     """The pixels with their gaps filled, or nothing if a channel is all gaps."""
-    if valid.any(axis=(0, 1)).all():
-        black, white = levels
-        pixels = pixels if valid.all() else filled(pixels, valid)
-        yield Plane(pixels, black, white if white > black else black + 1)
+    if not valid.any(axis=(0, 1)).all():
+        _log.warning("%s: left out an image with a channel that holds no data", path)
+        return
+    black, white = levels
+    pixels = pixels if valid.all() else filled(pixels, valid)
+    yield Plane(pixels, black, white if white > black else black + 1)
 
 
-def _planes(page: Page, levels: Levels) -> Iterator[Plane]:
+def _planes(path: Path, page: Page, levels: Levels) -> Iterator[Plane]:
     """One grey or RGB plane for each group of channels, as the models see them."""
     for group in page.channel_groups():
         pixels = page.pixels[..., group]
         if len(group) == 3 and (pixels == pixels[..., :1]).all():
             pixels = pixels[..., :1]
-        yield from _plane(pixels, page.valid(pixels), levels)
+        yield from _plane(path, pixels, page.valid(pixels), levels)
 
 
 def paired_pages(clean: Picture, noisy: Picture) -> Iterator[tuple[Page, Page]]:
@@ -108,4 +112,6 @@ def read_pairs(clean: Path, noisy: Path) -> Iterator[Plane]:
             for group in page.channel_groups():
                 parts = [p.pixels[..., group] for p in (page, target)]
                 valid = np.concatenate([page.valid(parts[0]), target.valid(parts[1])], axis=-1)
-                yield from _plane(np.concatenate(parts, axis=-1), valid, levels.of(page))
+                yield from _plane(
+                    noisy_path, np.concatenate(parts, axis=-1), valid, levels.of(page)
+                )
