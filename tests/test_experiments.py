@@ -37,7 +37,8 @@ def test_every_figure_runs_in_quick_mode(tmp_path):
 
 
 def test_a_full_run_needs_data(tmp_path):
-    assert "needs --data" in script("thesis.fig2_2", tmp_path).stderr
+    (line,) = script("run_all", tmp_path).stderr.splitlines()
+    assert "needs --data" in line
 
 
 def test_the_benchmark_scores_every_method(tmp_path):

@@ -16,7 +16,6 @@ from denoisenet.datasets.sources import read_source
 from denoisenet.datasets.store import Plane
 from denoisenet.io.folders import images_in
 from denoisenet.io.formats import write_pixels
-from denoisenet.models.files import load_model
 from denoisenet.runs import Run
 from experiments.common import CACHE, Study, mean_psnr, sample
 
@@ -121,6 +120,8 @@ def restore(run: Run, images: Array) -> Array:
 
 def encoder_weights(run: Run) -> Array:
     """Inputs x hidden units."""
+    from denoisenet.models.files import load_model
+
     return load_model(run.keras_file).get_weights()[0][0]
 
 

@@ -1,12 +1,13 @@
 """Figure 2.1: the network."""
 
-from denoisenet.models.mlp import PatchMlp
 from experiments.common import Result, script
 from experiments.drawing import network, new_figure
 from experiments.thesis.study import Thesis
 
 
 def draw(study: Thesis) -> Result:
+    from denoisenet.models.mlp import PatchMlp
+
     model = PatchMlp()
     inputs, hidden = model.hidden_layers[0].kernel.shape
     figure = new_figure(7, 4.5)
