@@ -129,6 +129,8 @@ def run_main(main: Callable[[], None]) -> None:
     """Parses the flags, and turns a user's mistake into one line."""
 
     def guarded(arguments: list[str]) -> None:
+        if arguments[1:]:
+            raise SystemExit(f"error: unexpected argument {arguments[1]!r}; lists take commas")
         terminal.silence_libraries()
         logging.getLogger().handlers = [logging.NullHandler()]
         try:

@@ -48,3 +48,8 @@ def test_the_benchmark_scores_every_method(tmp_path):
     before = {row["damage"]: row["psnr"] for row in rows if row["method"] == "input"}
     assert len(rows) == 10
     assert all(row["psnr"] > before[row["damage"]] + 3 for row in rows if row["method"] != "input")
+
+
+def test_names_parted_by_spaces_are_refused(tmp_path):
+    done = script("run_all", tmp_path, "--quick", "--only", "fig2_1", "fig2_2")
+    assert "unexpected argument 'fig2_2'" in done.stderr
