@@ -13,7 +13,12 @@ def draw(study: Thesis) -> Result:
         }
         for activation in study.sweep(list(ACTIVATIONS))
     }
-    return sweep_figure(study, runs)
+    figure, numbers = sweep_figure(study, runs)
+    # The thesis reports a grey stage on the way. A shorter run is the start of a longer one.
+    for steps in study.sweep([30, 100, 300, 1000]):
+        early = study.network("tanh", layers=3, dropout=0.3, learning_rate=1e-4, steps=steps)
+        numbers[f"tanh, rate 0.0001, after {steps} updates"] = study.summary(early)
+    return figure, numbers
 
 
 if __name__ == "__main__":

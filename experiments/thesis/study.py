@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from absl import flags
+from matplotlib.ticker import LogLocator, NullFormatter
 from PIL import Image
 
 import denoisenet
@@ -33,6 +34,7 @@ class Thesis(Study):
         self.test_images = {
             p.stem: np.asarray(Image.open(p).convert("RGB"))[:side, :side] for p in paths
         }
+        self.portrait = sample("astronaut")[30:190, 90:250]
         self.description |= {"validation": label(_VALIDATION.value), "test_images": label(folder)}
 
     def network(self, activation: str, **settings: Any) -> Run:
@@ -53,6 +55,16 @@ class Thesis(Study):
     def run_scores(self, run: Run, sigma: float = 25) -> dict[str, float]:
         return self.scores(lambda noisy: denoisenet.denoise(noisy, run.folder), sigma)
 
+    def thumbnail(self, run: Run) -> Array:
+        return denoisenet.denoise(self.damage(self.portrait[None], "gauss:25")[0], run.folder)
+
+    def summary(self, run: Run) -> dict[str, Any]:
+        return {
+            "validation_psnr": round(run.history()[-1]["validation_psnr"], 3),
+            "test_psnr": self.run_scores(run),
+            "colour_kept": colour_kept(self.portrait, self.thumbnail(run)),
+        }
+
 
 def colour_kept(clean: Array, restored: Array) -> float:
     """The slope of the result's colour against the original's: 1 is all of it, 0 is grey."""
@@ -62,8 +74,6 @@ def colour_kept(clean: Array, restored: Array) -> float:
 
 def sweep_figure(study: Thesis, runs: dict[str, dict[str, Run]]) -> Result:
     """For each activation, the validation curves of its runs beside their results on a sample."""
-    clean = sample("astronaut")[30:190, 90:250]
-    noisy = study.damage(clean[None], "gauss:25")[0]
     figure, numbers = new_figure(12, 4 * len(runs)), {}
     for row, (activation, variants) in zip(
         figure.subfigures(len(runs), 1, squeeze=False)[:, 0], runs.items(), strict=True
@@ -73,17 +83,16 @@ def sweep_figure(study: Thesis, runs: dict[str, dict[str, Run]]) -> Result:
         for name, run in variants.items():
             curve = {entry["step"]: entry["validation_loss"] for entry in run.history()[1:]}
             axes.semilogy(list(curve), list(curve.values()), label=name)
-            panels.append((name, denoisenet.denoise(noisy, run.folder)))
-            numbers[f"{activation}, {name}"] = {
-                "validation_psnr": round(run.history()[-1]["validation_psnr"], 3),
-                "test_psnr": study.run_scores(run),
-                "colour_kept": colour_kept(clean, panels[-1][1]),
-            }
+            panels.append((name, study.thumbnail(run)))
+            numbers[f"{activation}, {name}"] = study.summary(run)
+        axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 3, 5)))
+        axes.yaxis.set_major_formatter("{x:g}")
+        axes.yaxis.set_minor_formatter(NullFormatter())
         axes.set(
             title=ACTIVATIONS[activation],
             xlabel="Update",
             ylabel="Validation MSE (pixels from 0 to 1)",
         )
-        axes.legend()
+        left.legend(loc="outside lower center", ncols=3)
         picture_grid(right, [panels[start : start + 3] for start in range(0, len(panels), 3)])
     return figure, numbers
