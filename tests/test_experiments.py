@@ -36,7 +36,8 @@ def test_every_figure_runs_in_quick_mode(tmp_path):
         assert read(result.with_suffix(".png")).std() > 5
 
 
-def test_a_full_run_needs_data(tmp_path):
+def test_a_full_run_needs_data_and_says_only_that(tmp_path, monkeypatch):
+    monkeypatch.setenv("TF_CPP_MIN_LOG_LEVEL", "0")
     (line,) = script("run_all", tmp_path).stderr.splitlines()
     assert "needs --data" in line
 

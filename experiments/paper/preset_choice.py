@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from denoisenet.datasets.splits import load_split
 from experiments.common import Result, mean_psnr, script
 from experiments.drawing import new_figure
 from experiments.paper.study import Paper, restore
@@ -20,6 +19,8 @@ _CANDIDATES: dict[str, dict[str, dict[str, Any]]] = {
 
 
 def draw(study: Paper) -> Result:
+    from denoisenet.datasets.splits import load_split
+
     validation = load_split(str(study.folder), None, None, study.seed, regions=False)[1]
     clean = np.stack([plane.pixels for plane in validation.planes])
     figure = new_figure(11, 4.5)
