@@ -38,7 +38,9 @@ class Settings:
     dropout: float = _setting(0.0, "Share of hidden units dropped.", low=0, below=1)
     sigma: str = _setting("25", "Noise of the thesis's network: a level, or a range LOW-HIGH.")
     optimizer: str = _setting(
-        "rprop_decay", "An autoencoder's optimizer.", choices=("rprop_decay", "rprop", "adam")
+        "rprop_decay",
+        "An autoencoder's optimizer.",
+        choices=("rprop_decay", "rprop", "adam", "soap"),
     )
     decay_lambda: float = _setting(0.05, "Weight of the decay or of the penalty.", low=0)
     max_step: float = _setting(0.01, "RPROP's largest step size.", above=0)
@@ -129,9 +131,9 @@ PRESETS = {
         "autoencoder",
         _AUTOENCODER
         | {
-            "steps": 6000,
+            "steps": 4000,
             "batch_size": 256,
-            "optimizer": "adam",
+            "optimizer": "soap",
             "learning_rate": 3e-3,
             "layers": 2,
             "width": 360,

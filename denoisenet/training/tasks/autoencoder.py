@@ -25,11 +25,12 @@ from denoisenet.datasets.pipelines import (
 from denoisenet.datasets.store import ImageStore
 from denoisenet.errors import DenoisenetError
 from denoisenet.models.autoencoder import Autoencoder, PatchSsda, Ssda, ZoneSsda
-from denoisenet.optimizers import Rprop, RpropDecay
+from denoisenet.optimizers import Rprop, RpropDecay, Soap
 from denoisenet.training.settings import Settings
 from denoisenet.training.task import Stage, Task
 from denoisenet.training.tasks import common
 
+_MINI_BATCH = {"adam": keras.optimizers.Adam, "soap": Soap}
 _PRETRAINING_SHARE = 0.5
 _MAX_WEIGHTS = 500_000_000
 _SCENE = 48
@@ -46,13 +47,13 @@ class _Samples:
             corruptions.parse(settings.noise) if settings.noise else lambda image, rng: image
         )
         self.of_patches = settings.preset == "ssda_xie"
-        self.full_batch = settings.optimizer != "adam"
+        self.full_batch = settings.optimizer not in _MINI_BATCH
         size = settings.batch_size
         self.chunks = -(-len(store) // size) if self.full_batch else 1
         self.per_update = len(store) if self.full_batch else size
         if self.of_patches and self.full_batch:
             raise DenoisenetError(
-                "ssda_xie draws new patches for each update, so it needs --optimizer adam"
+                "ssda_xie draws new patches for each update, so it needs --optimizer soap or adam"
             )
 
     def pair(self, clean: Array, rng: Generator) -> Batch:
@@ -106,6 +107,8 @@ def _make_model(settings: Settings, stores: Sequence[ImageStore]) -> Autoencoder
         raise DenoisenetError(
             f"{settings.preset} needs aligned images of one size, but found {found}"
         )
+    if settings.optimizer == "soap":  # its covariances grow with the square of the image's area
+        raise DenoisenetError("--optimizer soap is for ssda_xie only")
     zones = settings.preset == "ssda_zones"
     if (8 if zones else 2) * np.prod(sizes[0]) * settings.width > _MAX_WEIGHTS:
         raise DenoisenetError(
@@ -119,8 +122,8 @@ def _make_model(settings: Settings, stores: Sequence[ImageStore]) -> Autoencoder
 
 
 def _optimizer(settings: Settings) -> keras.optimizers.Optimizer:
-    if settings.optimizer == "adam":
-        return keras.optimizers.Adam(settings.learning_rate)
+    if settings.optimizer in _MINI_BATCH:
+        return _MINI_BATCH[settings.optimizer](settings.learning_rate)
     kind = RpropDecay if settings.optimizer == "rprop_decay" else Rprop
     try:
         return kind(
@@ -163,7 +166,7 @@ def _stage(
             losses += settings.sparsity_weight * sparsity_penalty(
                 codes, mean_codes, settings.sparsity_target
             )
-        if settings.optimizer == "adam":  # as Xie et al. do: against the mean error, not the sum
+        if not samples.full_batch:  # as Xie et al. do: against the mean error, not the sum
             losses += settings.decay_lambda * sum(
                 ops.sum(ops.square(layer.kernel)) for layer in layers
             )
@@ -173,7 +176,7 @@ def _stage(
         return ops.sum(codes_of(inputs), axis=1) / samples.per_update
 
     rate: Callable[[int, float], float] | None = None
-    if settings.optimizer == "adam":
+    if not samples.full_batch:
         rate = lambda step, done: settings.learning_rate * min(1, 3 * (1 - done))  # noqa: E731
     return Stage(
         [variable for layer in layers for variable in layer.trainable_variables],
@@ -184,7 +187,7 @@ def _stage(
         statistic=statistic if sparse else None,
         rate=rate,
         share=share,
-        fuse=True,
+        fuse=settings.optimizer != "soap",
     )
 
 
