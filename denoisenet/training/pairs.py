@@ -21,9 +21,9 @@ def random_pair(store: ImageStore, size: int, rng: Generator) -> Batch:
 
 def is_noise(store: ImageStore, rng: Generator) -> bool:
     """False if much of the damage follows from the clean image, as blur or haze does."""
-    predictors, damage = [], []
+    side, predictors, damage = store.fitting_side(32), [], []
     for _ in range(_MEASURED_CROPS):
-        noisy, clean = random_pair(store, store.fitting_side(32), rng)
+        noisy, clean = random_pair(store, side, rng)
         blurred = ndimage.gaussian_filter(clean, (1.5, 1.5, 0))
         predictors.append(np.stack([np.ones_like(clean), clean, blurred], -1).reshape(-1, 3))
         damage.append((noisy - clean).ravel())
