@@ -23,6 +23,11 @@ def with_channels(image: Array, channels: int) -> Array:
     return np.repeat(image, 3, axis=-1)
 
 
+def add_clipped(image: Array, change: Array) -> Array:
+    """Adds up to black or white. What already lies beyond them moves no further out."""
+    return np.clip(image + change, np.minimum(image, 0), np.maximum(image, 1))
+
+
 def to_uint8(image: Array) -> Array:
     """Clips to black and white, and rounds to 8 bits."""
     return np.rint(np.clip(image, 0, 1) * 255).astype(np.uint8)

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy import ndimage
 
-from denoisenet.arrays import Array, with_channels
+from denoisenet.arrays import Array, add_clipped, with_channels
 from denoisenet.datasets.pipelines import Batch
 from denoisenet.datasets.scenes import turn
 from denoisenet.datasets.store import ImageStore, Plane
@@ -37,8 +37,9 @@ def _offset(pair: Plane, rng: Generator) -> Array:
 
     Impulses and lettering move only the mean, and sparse photons only the middle.
     """
-    places = rng.integers(pair.pixels.shape[:2], size=(_MEASURED_PIXELS, 2))
-    chosen = pair._replace(pixels=pair.pixels[None, *places.T])
+    height, width = pair.pixels.shape[:2]
+    places = rng.choice(height * width, min(height * width, _MEASURED_PIXELS), replace=False)
+    chosen = pair._replace(pixels=pair.pixels[None, *np.divmod(places, width)])
     error = np.subtract(*np.split(chosen.unit()[0], 2, axis=1))
     median = np.median(error, axis=0)
     spread = np.median(np.abs(error - median), axis=0)
@@ -74,4 +75,4 @@ def overlaid_pair(store: ImageStore, size: int, rng: Generator) -> Batch:
     _, clean = random_pair(store, size * zoom, rng)
     detail = turn(clean.reshape(size, zoom, size, zoom, -1).mean(axis=(1, 3)), rng)
     detail = with_channels(detail - detail.mean(axis=(0, 1)), pair[0].shape[2]) * rng.uniform(-1, 1)
-    return [np.clip(side + detail, np.minimum(side, 0), np.maximum(side, 1)) for side in pair]
+    return [add_clipped(side, detail) for side in pair]

@@ -11,7 +11,7 @@ import numpy as np
 from keras import ops
 from numpy.random import Generator
 
-from denoisenet.arrays import Tensor
+from denoisenet.arrays import Tensor, add_clipped
 from denoisenet.datasets.pipelines import Batch
 from denoisenet.training.noisy_set import NoisyCrop
 
@@ -34,8 +34,7 @@ def _mean_square(error: Tensor) -> Tensor:
 def _recorrupted_sample(crop: NoisyCrop, rng: Generator) -> Batch:
     """Pang et al. (2021): the two results hold noise that is uncorrelated between them."""
     noisy, extra = crop.noisy, crop.noise.sample(crop.noisy, rng)
-    noisier = np.clip(noisy + _RECORRUPTION * extra, np.minimum(noisy, 0), np.maximum(noisy, 1))
-    return noisier, noisy - extra / _RECORRUPTION
+    return add_clipped(noisy, _RECORRUPTION * extra), noisy - extra / _RECORRUPTION
 
 
 def _neighbour_sample(crop: NoisyCrop, rng: Generator) -> Batch:
