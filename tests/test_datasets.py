@@ -248,3 +248,12 @@ def test_an_image_with_an_empty_channel_is_left_out_by_name(tmp_path, caplog):
     tifffile.imwrite(tmp_path / "no_green.tif", pixels, photometric="rgb")
     assert len(list(read_source(str(tmp_path), "train"))) == 1
     assert "no_green.tif: left out" in caplog.text
+
+
+def test_a_pair_with_an_empty_channel_is_left_out_by_both_names(tmp_path, caplog):
+    pixels = np.random.default_rng(0).random((16, 16, 3), np.float32)
+    for side, image in (("noisy", pixels), ("clean", np.where([0, 1, 0], np.nan, pixels))):
+        (tmp_path / side).mkdir()
+        tifffile.imwrite(tmp_path / side / "a.tif", image, photometric="rgb")
+    assert not list(read_pairs(tmp_path / "clean", tmp_path / "noisy"))
+    assert f"{tmp_path / 'clean/a.tif'} and {tmp_path / 'noisy/a.tif'}: left out" in caplog.text

@@ -55,10 +55,10 @@ def _progress(paths: Iterable[T]) -> Iterable[T]:
     return tqdm(paths, "Reading", unit="file", leave=False, disable=None)
 
 
-def _plane(path: Path, pixels: Array, valid: Array, levels: Levels) -> Iterator[Plane]:
+def _plane(name: str | Path, pixels: Array, valid: Array, levels: Levels) -> Iterator[Plane]:
     """The pixels with their gaps filled, or nothing if a channel is all gaps."""
     if not valid.any(axis=(0, 1)).all():
-        _log.warning("%s: left out an image with a channel that holds no data", path)
+        _log.warning("%s: left out an image with a channel that holds no data", name)
         return
     black, white = levels
     pixels = pixels if valid.all() else filled(pixels, valid)
@@ -112,6 +112,5 @@ def read_pairs(clean: Path, noisy: Path) -> Iterator[Plane]:
             for group in page.channel_groups():
                 parts = [p.pixels[..., group] for p in (page, target)]
                 valid = np.concatenate([page.valid(parts[0]), target.valid(parts[1])], axis=-1)
-                yield from _plane(
-                    noisy_path, np.concatenate(parts, axis=-1), valid, levels.of(page)
-                )
+                names = f"{clean_path} and {noisy_path}"
+                yield from _plane(names, np.concatenate(parts, axis=-1), valid, levels.of(page))
