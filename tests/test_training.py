@@ -76,6 +76,12 @@ def test_ssda_serves_both_verbs_at_its_own_size_only(faces, tmp_path, cli):
         denoisenet.denoise(sample(), run)
 
 
+def test_soap_is_refused_for_whole_images(faces, tmp_path):
+    settings = make_settings(preset="ssda", optimizer="soap", data=faces)
+    with pytest.raises(denoisenet.DenoisenetError, match="ssda_xie only"):
+        train(settings, tmp_path / "run")
+
+
 @pytest.mark.parametrize(
     "arguments",
     [
