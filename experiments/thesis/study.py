@@ -85,6 +85,8 @@ def sweep_figure(study: Thesis, runs: dict[str, dict[str, Run]]) -> Result:
             axes.semilogy(list(curve), list(curve.values()), label=name)
             panels.append((name, study.thumbnail(run)))
             numbers[f"{activation}, {name}"] = study.summary(run)
+        axes.locator_params(axis="x", nbins=5)
+        axes.xaxis.set_major_formatter("{x:,.0f}")
         axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 3, 5)))
         axes.yaxis.set_major_formatter("{x:g}")
         axes.yaxis.set_minor_formatter(NullFormatter())
