@@ -23,8 +23,8 @@ _ONNX = flags.DEFINE_multi_string("onnx", [], "A peer's ONNX file. Its name is t
 _DAMAGE = flags.DEFINE_string(
     "damage", None, "A script with damage(clean, kind, index), in place of ours."
 )
-_CBM3D_IMAGES = flags.DEFINE_integer(
-    "cbm3d_images", 24, "Images to give CBM3D, which takes half a minute for each."
+_CBM3D = flags.DEFINE_bool(
+    "cbm3d", True, "Score CBM3D too, if `bm3d` is installed. It takes half a minute an image."
 )
 
 _MAIN = ("kodak24", "gauss25")
@@ -37,23 +37,19 @@ _DENOISING = [
 ]
 
 
-def _plan(peers: list[str]) -> list[tuple[tuple[str, str], list[str], int | None]]:
-    """Each case, the methods that run on it, and how many of its images they get."""
+def _plan(peers: list[str]) -> list[tuple[tuple[str, str], list[str]]]:
+    """Each case, and the methods that run on it."""
     rivals = ["thesis_relu", "dct", "non-local means", "wavelet", *peers]
-    plan: list[tuple[tuple[str, str], list[str], int | None]] = [
-        (_MAIN, ["input", "denoise", *rivals], None)
-    ]
-    plan += [(case, ["input", "denoise"], None) for case in _DENOISING]
-    plan += [(("kodak24", "clean"), ["inpaint"], None)]
+    if _CBM3D.value and not QUICK.value and importlib.util.find_spec("bm3d"):
+        rivals.append("cbm3d")
+    plan = [(_MAIN, ["input", "denoise", *rivals])]
+    plan += [(case, ["input", "denoise"]) for case in _DENOISING]
+    plan += [(("kodak24", "clean"), ["inpaint"])]
     plan += [
-        (("kodak24", kind), ["input", "inpaint", "inpaint --mask", "telea"], None)
+        (("kodak24", kind), ["input", "inpaint", "inpaint --mask", "telea"])
         for kind in ("text", "scratch")
     ]
-    if QUICK.value:
-        return [(case, methods, 1) for case, methods, _ in (plan[0], plan[-1])]
-    if importlib.util.find_spec("bm3d") and _CBM3D_IMAGES.value:
-        plan.append((_MAIN, ["denoise", "cbm3d"], _CBM3D_IMAGES.value))
-    return plan
+    return [plan[0], plan[-1]] if QUICK.value else plan
 
 
 def measure(name: str, kind: str, pairs: list[tuple[Array, Array]]) -> dict[str, float]:
@@ -87,9 +83,7 @@ def _draw(rows: list[dict[str, Any]]) -> Figure:
     figure = new_figure(7, 4.5)
     axes = figure.subplots()
     for row in rows:
-        if (row["set"], row["damage"], row["images"]) == (*_MAIN, rows[0]["images"]) and row[
-            "method"
-        ] != "input":
+        if (row["set"], row["damage"]) == _MAIN and row["method"] != "input":
             point = row["seconds_per_megapixel"], row["psnr"]
             axes.scatter(*point, color="tab:red" if row["method"] == "denoise" else "tab:blue")
             axes.annotate(
@@ -115,12 +109,12 @@ def main() -> None:
     with ProcessPoolExecutor(
         1, multiprocessing.get_context("spawn"), max_tasks_per_child=1
     ) as pool:
-        for (folder, kind), methods, limit in _plan(_ONNX.value):
+        for (folder, kind), methods in _plan(_ONNX.value):
             pairs = load_case(
                 SAMPLES if QUICK.value else Path(str(DATA.value), folder),
                 kind,
                 _DAMAGE.value,
-                limit,
+                1 if QUICK.value else None,
             )
             for method in methods:
                 scores = pool.submit(measure, method, kind, pairs).result()
