@@ -77,7 +77,11 @@ def _saved_as_jpeg(image: Array, rng: Generator, quality: int, subsample: bool) 
 
 
 def _camera(image: Array, rng: Generator) -> Array:
-    noisy = noise.camera(image, rng, log_uniform(rng, 2.2, 9 if rng.random() < 0.6 else 24))
+    sigma = log_uniform(rng, 2.2, 9 if rng.random() < 0.6 else 24)
+    noisy = noise.camera(image, rng, sigma)
+    if rng.random() < 0.5:  # the coarse grain that a camera's own smoothing leaves
+        grain, radius = sigma * rng.uniform(0.25, 0.7), rng.uniform(0.9, 3)
+        noisy = noise.correlated(noisy, rng, grain, radius=radius, shared=rng.uniform(0.2, 0.9))
     if rng.random() < 0.7:
         return _saved_as_jpeg(noisy, rng, int(rng.integers(80, 100)), rng.random() < 0.6)
     return noisy
