@@ -107,7 +107,7 @@ def from_noisy(
     if too_correlated:
         _log.warning(
             "This noise is shared between neighbouring pixels (correlation %.2f), so noisy images "
-            "alone would make the model worse. To improve on it, add clean pairs with --data.",
+            "alone could make the model worse. To improve on it, add clean pairs with --data.",
             correlation,
         )
 
