@@ -16,6 +16,7 @@ from denoisenet.inference.engines import TensorFlowEngine
 from denoisenet.inference.restorer import Restorer
 from denoisenet.models.autoencoder import PatchSsda, Ssda, ZoneSsda
 from denoisenet.models.files import load_model, save_model
+from denoisenet.models.inpainter import _signs_of_ink
 from denoisenet.models.mlp import PatchMlp
 from denoisenet.models.patches import PatchGrid, hann
 from denoisenet.runs import SHIPPED, find_run, shipped_names
@@ -147,6 +148,15 @@ def test_tiles_equal_the_whole_image(name, monkeypatch):
         )
         results.append(restore(image, model).astype(int))
     assert np.abs(results[0] - results[1]).max() <= 1
+
+
+def test_the_signs_of_ink_turn_on_single_grey_levels():
+    levels = np.array([[0, 0, 255, 250], [0, 90, 90, 250], [9, 9, 9, 9]], np.float32)
+    centred = np.repeat(levels[None, ..., None] / 127.5 - 1, 3, axis=3)
+    signs = np.asarray(_signs_of_ink(centred))[0, :2, :3]
+    np.testing.assert_allclose(signs[..., 0], [[1, 1, 1], [1, 0, 0]], atol=1e-4)
+    np.testing.assert_allclose(signs[..., 3], [[1, 0, 0], [0, 1, 0]], atol=1e-4)
+    np.testing.assert_allclose(signs[..., 4], [[1, 0, 0], [0, 0, 0]], atol=1e-4)
 
 
 def test_the_shipped_weights_stay_under_15_megabytes():

@@ -15,6 +15,20 @@ from denoisenet.models.unet import UNet
 _GUESS_RADIUS = 8
 _RIM_WINDOW = 5
 _RIM_ODDS = -1.0
+_STEP_RIGHT = np.zeros((3, 3, 3, 1), np.float32)
+_STEP_RIGHT[1, 1], _STEP_RIGHT[1, 2] = -1, 1
+
+
+def _signs_of_ink(centred: Tensor) -> Tensor:
+    """Which samples are pure black or white, and which pixels equal the next one, across or down.
+
+    Both turn on a grey level or two, which is too fine for a convolution to learn.
+    """
+    steps = [
+        ops.sum(ops.abs(ops.depthwise_conv(centred, step, padding="same")), axis=3, keepdims=True)
+        for step in (_STEP_RIGHT, _STEP_RIGHT.swapaxes(0, 1))
+    ]
+    return ops.relu(1 - 48 * ops.concatenate([ops.abs(1 - ops.abs(centred)), *steps], axis=3))
 
 
 def _first_guess(images: Tensor, mask: Tensor) -> Tensor:
@@ -50,7 +64,7 @@ class Inpainter(ImageModel):
     ) -> None:
         widths = {"finder_widths": tuple(finder_widths), "filler_widths": tuple(filler_widths)}
         super().__init__(widths | {"threshold": threshold}, **kwargs)
-        self.finder = UNet(3, 1, finder_widths, bottom_blocks=2)
+        self.finder = UNet(8, 1, finder_widths, bottom_blocks=2)
         self.filler = UNet(8, 4, filler_widths, bottom_blocks=1)
         self.threshold = threshold
         multiple = max(self.finder.multiple, self.filler.multiple)
@@ -60,7 +74,8 @@ class Inpainter(ImageModel):
 
     def find(self, images: Tensor) -> Tensor:
         """The log-odds that each pixel is marked."""
-        return 4 * self.finder(2 * images - 1) - 2
+        centred = 2 * images - 1
+        return 4 * self.finder(ops.concatenate([centred, _signs_of_ink(centred)], axis=3)) - 2
 
     def found(self, odds: Tensor) -> Tensor:
         near_a_mark = ops.max_pool(odds, _RIM_WINDOW, 1, "same") > self.threshold
