@@ -12,7 +12,7 @@ from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
 import denoisenet
 from denoisenet import baselines, metrics
-from denoisenet.inference.engines import TensorFlowEngine
+from denoisenet.inference.engines import LiteRtEngine, TensorFlowEngine, run_tile
 from denoisenet.inference.restorer import Restorer
 from denoisenet.models.autoencoder import PatchSsda, Ssda, ZoneSsda
 from denoisenet.models.files import load_model, save_model
@@ -130,6 +130,27 @@ def test_litert_agrees_with_the_keras_model(name):
     allowed = 0.002 if name == "inpaint" else 0  # its threshold can tip on a rounding error
     assert np.mean(np.abs(result - by_keras * 255) > 1) <= allowed
     assert np.mean(np.abs(result - by_engine) > 1) <= allowed
+
+
+@pytest.mark.parametrize("name", shipped_names())
+def test_litert_agrees_on_flat_areas_and_in_wide_holes(name):
+    """There sums fall to zero, and only a small constant keeps a quotient finite."""
+    run = find_run(name)
+    engines = LiteRtEngine(run), TensorFlowEngine(run, "CPU")
+    side = 96 + 2 * engines[0].geometry.border
+    hole = np.zeros((side, side), bool)
+    hole[20:70, 20:70] = True
+    for level in (0, 0.5, 1):
+        tile = sample(size=(side, side)) / np.float32(255)
+        tile[hole] = level
+        lite, full = (run_tile(engine, tile, hole)[0] for engine in engines)
+        assert np.abs(lite - full).max() < 1 / 255
+
+
+def test_a_result_that_is_not_a_number_is_refused(monkeypatch):
+    monkeypatch.setattr(LiteRtEngine, "__call__", lambda _, tile: np.full_like(tile, np.nan))
+    with pytest.raises(denoisenet.DenoisenetError, match="not numbers"):
+        denoisenet.denoise(sample(size=(16, 16)))
 
 
 @pytest.mark.parametrize("name", [*shipped_names(), "dct"])

@@ -115,6 +115,8 @@ class Restorer:
             valid = valid[tile.keep]
         np.clip(unit, 0, 1, out=unit)
         restored, found = run_tile(self.engine, unit, None if mask is None else tile.cut(mask))
+        if not np.isfinite(restored).all():
+            raise DenoisenetError("the model gave values that are not numbers")
         restored, wide = restored[tile.keep], levels.working_type(raw.dtype)
         span = levels.white - levels.black
         if replaces:

@@ -13,6 +13,8 @@ from denoisenet.models.base import ImageModel
 from denoisenet.models.unet import UNet
 
 _GUESS_RADIUS = 8
+_GUESS_GAIN = 1024
+"""Cancels out. LiteRT stores constants as float16, where a bare 1e-9 would be zero."""
 _RIM_WINDOW = 5
 _RIM_ODDS = -1.0
 _STEP_RIGHT = np.zeros((3, 3, 3, 1), np.float32)
@@ -34,13 +36,13 @@ def _signs_of_ink(centred: Tensor) -> Tensor:
 def _first_guess(images: Tensor, mask: Tensor) -> Tensor:
     """Inside the mask, a mean of the known pixels nearby in which the nearest count most."""
     line = np.exp(-1.2 * np.abs(np.arange(-_GUESS_RADIUS, _GUESS_RADIUS + 1)), dtype=np.float32)
-    kernel = np.repeat(line[:, None, None, None], 4, axis=2)
+    kernel = np.repeat(_GUESS_GAIN * line[:, None, None, None], 4, axis=2)
     known = 1 - mask
     sums = ops.concatenate([images * known, known], axis=3)
     for one_way in (kernel, kernel.swapaxes(0, 1)):
         sums = ops.depthwise_conv(sums, one_way, padding="same")
     colours, weights = ops.split(sums, [3], axis=3)
-    return images * known + mask * colours / (weights + 1e-9)
+    return images * known + mask * colours / (weights + 1e-9 * _GUESS_GAIN**2)
 
 
 @keras.saving.register_keras_serializable("denoisenet")
