@@ -24,7 +24,7 @@ _DAMAGE = flags.DEFINE_string(
     "damage", None, "A script with damage(clean, kind, index), in place of ours."
 )
 _CBM3D = flags.DEFINE_bool(
-    "cbm3d", True, "Score CBM3D too, if `bm3d` is installed. It takes half a minute an image."
+    "cbm3d", True, "Score CBM3D too, if `bm3d` is installed. It takes about 20 s an image."
 )
 
 _MAIN = ("kodak24", "gauss25")

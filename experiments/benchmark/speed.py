@@ -81,7 +81,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         for name, height, width, repeats in (
             ("500x500.png", 500, 500, 5),
-            ("12mp.tif", 3000, 4000, 1),
+            ("12mp.tif", 3000, 4000, 3),
             ("48mp.jpg", 6000, 8000, 1),
         ):
             path, repeats = Path(folder, name), 1 if QUICK.value else repeats
