@@ -291,7 +291,7 @@ def test_adapting_that_does_not_help_keeps_the_starting_weights(tmp_path, cli):
         "--output",
         tmp_path / "run",
         "--steps=3",
-        "--learning_rate=0.3",
+        "--learning_rate=0.03",
         *SMALL_UNET,
     ).err
     assert "did not help" in err
