@@ -2,11 +2,12 @@
 
 import contextlib
 import hashlib
+import io
 import json
 import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from denoisenet.errors import DenoisenetError
 
@@ -44,6 +45,20 @@ def replacing(path: Path, finished: Hook | None = None) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
         lock.release()
         Path(lock.lock_file).unlink(missing_ok=True)
+
+
+class _CheckedFile(io.BufferedRandom):
+    def fileno(self) -> int:
+        raise io.UnsupportedOperation
+
+
+def open_checked(path: Path) -> BinaryIO:
+    """A file to write that hides its descriptor.
+
+    Pillow and NumPy would write to the descriptor themselves, and miss a last write that falls
+    short on a full disk. Python's own writes raise.
+    """
+    return _CheckedFile(io.FileIO(path, "w+"))
 
 
 def write_bytes(path: Path, content: bytes) -> None:

@@ -3,6 +3,7 @@
 import logging
 import struct
 from pathlib import Path
+from typing import BinaryIO
 
 import tifffile
 from PIL import ExifTags, Image, TiffImagePlugin
@@ -50,21 +51,20 @@ def _directory(exif: Image.Exif, code: int) -> dict[int, object]:
     return tags
 
 
-def attach_to_tiff(path: Path, exif: Image.Exif) -> None:
+def attach_to_tiff(file: BinaryIO, exif: Image.Exif) -> None:
     """Appends the EXIF directories, and points the first page's placeholders at them."""
-    with tifffile.TiffFile(path) as tiff:
+    with tifffile.TiffFile(file, offset=0) as tiff:
         order, bigtiff = tiff.byteorder, tiff.is_bigtiff
         entries = {c: tiff.pages.first.tags[PLACEHOLDERS[c]] for c in DIRECTORIES if c in exif}
     header = (b"II" if order == "<" else b"MM") + struct.pack(order + "H", 43 if bigtiff else 42)
-    with path.open("r+b") as file:
-        for code, entry in entries.items():
-            directory = TiffImagePlugin.ImageFileDirectory_v2(
-                header + bytes(12 if bigtiff else 4), group=code
-            )
-            directory.update(_directory(exif, code))
-            offset = file.seek(file.seek(0, 2) + 1 & ~1)
-            file.write(directory.tobytes(offset))
-            file.seek(entry.offset)
-            file.write(struct.pack(order + "H", code))
-            file.seek(entry.valueoffset)
-            file.write(struct.pack(order + ("Q" if bigtiff else "I"), offset))
+    for code, entry in entries.items():
+        directory = TiffImagePlugin.ImageFileDirectory_v2(
+            header + bytes(12 if bigtiff else 4), group=code
+        )
+        directory.update(_directory(exif, code))
+        offset = file.seek(file.seek(0, 2) + 1 & ~1)
+        file.write(directory.tobytes(offset))
+        file.seek(entry.offset)
+        file.write(struct.pack(order + "H", code))
+        file.seek(entry.valueoffset)
+        file.write(struct.pack(order + ("Q" if bigtiff else "I"), offset))

@@ -7,6 +7,7 @@ import struct
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 import imagecodecs
 import numpy as np
@@ -26,7 +27,7 @@ class _Format:
     suffixes: tuple[str, ...]
     recognises: Callable[[bytes], bool | None] | None
     read: Callable[[Path], Picture]
-    write: Callable[[Path, Iterator[Page], Picture], None]
+    write: Callable[[BinaryIO, Iterator[Page], Picture], None]
     layouts: tuple[str, ...] = ()
     """Empty: any channels, any type and any number of pages."""
     types: tuple[str, ...] = ("uint8",)
@@ -177,9 +178,9 @@ def write_image(
             check_fits(path, source, page)
             yield page if format.name == source.format else _converted(page, format)
 
-    with atomic.replacing(path, finished) as partial:
+    with atomic.replacing(path, finished) as partial, atomic.open_checked(partial) as file:
         try:
-            format.write(partial, fitted(), source)
+            format.write(file, fitted(), source)
         except DenoisenetError:
             raise
         except (ValueError, TypeError, RuntimeError, struct.error) as error:

@@ -4,7 +4,7 @@ import struct
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import imagecodecs
 import numpy as np
@@ -101,24 +101,24 @@ def _options(metadata: Metadata) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value}
 
 
-def write_jpeg(path: Path, pages: Iterator[Page], source: Picture) -> None:
+def write_jpeg(file: BinaryIO, pages: Iterator[Page], source: Picture) -> None:
     options = _options(source.metadata) | {"extra": source.native_for("JPEG") or b""}
-    _to_pillow(next(pages)).save(path, "JPEG", quality=JPEG_QUALITY, subsampling=0, **options)
+    _to_pillow(next(pages)).save(file, "JPEG", quality=JPEG_QUALITY, subsampling=0, **options)
 
 
-def write_webp(path: Path, pages: Iterator[Page], source: Picture) -> None:
+def write_webp(file: BinaryIO, pages: Iterator[Page], source: Picture) -> None:
     """Always lossless: lossy WebP halves the colour resolution at any quality."""
     options = _options(source.metadata)
     _to_pillow(next(pages)).save(
-        path, "WEBP", lossless=True, exact=True, quality=25, method=1, **options
+        file, "WEBP", lossless=True, exact=True, quality=25, method=1, **options
     )
 
 
-def write_bmp(path: Path, pages: Iterator[Page], source: Picture) -> None:
+def write_bmp(file: BinaryIO, pages: Iterator[Page], source: Picture) -> None:
     page = next(pages)
     if not page.alpha:
-        _to_pillow(page).save(path, "BMP", **_options(source.metadata))
+        _to_pillow(page).save(file, "BMP", **_options(source.metadata))
         return
     # Pillow writes no alpha mask, so that readers would ignore the channel.
     density = {"ppm": round(source.metadata.dpi[0] / 0.0254)} if source.metadata.dpi else {}
-    path.write_bytes(imagecodecs.bmp_encode(np.ascontiguousarray(page.pixels), **density))
+    file.write(imagecodecs.bmp_encode(np.ascontiguousarray(page.pixels), **density))

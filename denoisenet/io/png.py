@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator
 from io import BytesIO
 from pathlib import Path
+from typing import BinaryIO
 
 import imagecodecs
 import numpy as np
@@ -99,9 +100,8 @@ def _encode(pixels: Array, top: int | None) -> bytes:
     return buffer.getvalue()
 
 
-def write(path: Path, pages: Iterator[Page], source: Picture) -> None:
+def write(file: BinaryIO, pages: Iterator[Page], source: Picture) -> None:
     page = next(pages)
     kept = source.native if source.format == "PNG" else list(_chunks_for(source.metadata))
     chunks = png.Reader(bytes=_encode(page.stored(), page.top)).chunks()
-    with path.open("wb") as file:
-        png.write_chunks(file, itertools.chain([next(chunks)], kept, chunks))
+    png.write_chunks(file, itertools.chain([next(chunks)], kept, chunks))

@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal
+from typing import BinaryIO, Literal
 
 import netpbmfile
 import numpy as np
@@ -34,15 +34,15 @@ def _pnm_page(path: Path) -> Page:
     return Page.plain(pixels, top=top if is_narrow else None)
 
 
-def write_pnm(path: Path, pages: Iterator[Page], source: Picture) -> None:
+def write_pnm(file: BinaryIO, pages: Iterator[Page], source: Picture) -> None:
     page = next(pages)
     pixels = page.pixels[..., 0] if page.pixels.shape[2] == 1 else page.pixels
     if page.top == 1 and pixels.ndim == 2:
-        netpbmfile.imwrite(path, pixels == 0, magicnumber="P4")
+        netpbmfile.imwrite(file, pixels == 0, magicnumber="P4")
     else:
         kind: Literal["P5", "P6"] = "P5" if pixels.ndim == 2 else "P6"
         netpbmfile.imwrite(
-            path, pixels, magicnumber=kind, maxval=page.top or np.iinfo(pixels.dtype).max
+            file, pixels, magicnumber=kind, maxval=page.top or np.iinfo(pixels.dtype).max
         )
 
 
@@ -99,17 +99,16 @@ def read_npy(path: Path) -> Picture:
     )
 
 
-def write_npy(path: Path, pages: Iterator[Page], source: Picture) -> None:
-    with path.open("wb") as file:
-        for index, page in enumerate(pages):
-            if index == 0:
-                first = page.pixels.shape, page.pixels.dtype
-                shape, dtype = source.native_for("NumPy") or (_shape(source, page), first[1])
-                header = {"descr": dtype.str, "fortran_order": False, "shape": shape}
-                np.lib.format.write_array_header_1_0(file, header)
-            elif (page.pixels.shape, page.pixels.dtype) != first:
-                raise DenoisenetError("a NumPy file can't hold pages of different sizes or types")
-            file.write(np.ascontiguousarray(page.pixels, dtype).data)
+def write_npy(file: BinaryIO, pages: Iterator[Page], source: Picture) -> None:
+    for index, page in enumerate(pages):
+        if index == 0:
+            first = page.pixels.shape, page.pixels.dtype
+            shape, dtype = source.native_for("NumPy") or (_shape(source, page), first[1])
+            header = {"descr": dtype.str, "fortran_order": False, "shape": shape}
+            np.lib.format.write_array_header_1_0(file, header)
+        elif (page.pixels.shape, page.pixels.dtype) != first:
+            raise DenoisenetError("a NumPy file can't hold pages of different sizes or types")
+        file.write(np.ascontiguousarray(page.pixels, dtype).data)
 
 
 def _shape(source: Picture, page: Page) -> tuple[int, ...]:

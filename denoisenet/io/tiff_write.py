@@ -2,8 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
-from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import tifffile
@@ -18,7 +17,7 @@ from denoisenet.io.tiff_read import TiffLayout
 _CLASSIC_LIMIT = 2**32 - 2**28
 
 
-def write(path: Path, pages: Iterator[Page], source: Picture) -> None:
+def write(file: BinaryIO, pages: Iterator[Page], source: Picture) -> None:
     first = next(pages)
     layout = source.native_for("TIFF") or TiffLayout("<", bigtiff=False, contiguous=False)
     large = first.pixels.nbytes * source.page_count > _CLASSIC_LIMIT
@@ -32,7 +31,7 @@ def write(path: Path, pages: Iterator[Page], source: Picture) -> None:
     ]
     pages = itertools.chain([first], pages)
     with tifffile.TiffWriter(
-        path, bigtiff=bigtiff, byteorder=layout.byte_order, ome=False
+        file, bigtiff=bigtiff, byteorder=layout.byte_order, ome=False
     ) as writer:
         for index, page in enumerate(pages):
             storage = dict(page.native or _storage_for(page, source.metadata, camera))
@@ -54,7 +53,7 @@ def write(path: Path, pages: Iterator[Page], source: Picture) -> None:
             else:
                 writer.write(samples, contiguous=layout.contiguous, metadata=None, **storage)
     if placeholders:
-        exif.attach_to_tiff(path, camera)
+        exif.attach_to_tiff(file, camera)
 
 
 def _samples(page: Page, storage: dict[str, Any]) -> Array:
