@@ -20,6 +20,16 @@ def naming(path: Path) -> Iterator[None]:
 
 
 @contextlib.contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Decoders raise every kind of exception on a damaged file. This names the file."""
+    try:
+        yield
+    except Exception as error:
+        cause = error.strerror if isinstance(error, OSError) and error.strerror else error
+        raise DenoisenetError(f"can't read {path}: {cause}") from error
+
+
+@contextlib.contextmanager
 def needs_extra(extra: str) -> Iterator[None]:
     """Wraps the import of an optional dependency."""
     try:

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from denoisenet import metrics
+from denoisenet import folders, metrics
 from denoisenet.datasets.sources import paired_pages
 from denoisenet.errors import DenoisenetError, naming
-from denoisenet.inference.levels import FileLevels, type_levels
+from denoisenet.image.levels import FileLevels, type_levels
+from denoisenet.image.page import Page
 from denoisenet.inference.restorer import Restorer
-from denoisenet.io import folders
 from denoisenet.io.formats import open_image
-from denoisenet.io.picture import Page, Picture
+from denoisenet.io.picture import Picture
 
 COLUMNS = ("psnr_before", "psnr_after", "ssim_before", "ssim_after")
 

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from denoisenet.errors import DenoisenetError
+from denoisenet.errors import DenoisenetError, reading
 from denoisenet.geometry import Geometry
-from denoisenet.io.formats import reading
 
 FORMAT_VERSION = 1
 SHIPPED = Path(__file__).parent / "weights"

@@ -14,7 +14,7 @@ import tifffile
 
 import denoisenet
 from denoisenet.errors import needs_extra
-from denoisenet.io.folders import find_files
+from denoisenet.folders import find_files
 from tests.helpers import COMMAND, ROOT, add_noise, command, psnr, read, sample, save
 
 CLEAN = sample(size=40)

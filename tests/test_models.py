@@ -12,13 +12,13 @@ from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
 import denoisenet
 from denoisenet import baselines, metrics
-from denoisenet.inference.engines import LiteRtEngine, TensorFlowEngine, run_tile
 from denoisenet.inference.restorer import Restorer
+from denoisenet.inference.runtimes import LiteRtEngine, TensorFlowEngine, run_tile
 from denoisenet.models.autoencoder import PatchSsda, Ssda, ZoneSsda
-from denoisenet.models.files import load_model, save_model
 from denoisenet.models.inpainter import _signs_of_ink
 from denoisenet.models.mlp import PatchMlp
 from denoisenet.models.patches import PatchGrid, hann
+from denoisenet.models.saving import load_model, save_model
 from denoisenet.runs import SHIPPED, find_run, shipped_names
 from tests.helpers import add_noise, sample
 

@@ -10,7 +10,7 @@ import tensorflow as tf
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import denoisenet
-from denoisenet.models.files import load_model
+from denoisenet.models.saving import load_model
 from denoisenet.runs import Run, find_run
 from denoisenet.training import loop
 from denoisenet.training.checkpoint import Checkpoint

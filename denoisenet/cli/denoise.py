@@ -4,8 +4,8 @@ Removes noise from images, stacks, videos, and folders of them. Nothing else in 
 
 from absl import flags
 
+from denoisenet.batch.work import Treatment
 from denoisenet.cli import restoring
-from denoisenet.files.work import Treatment
 
 
 def define(options: flags.FlagValues) -> None:

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from absl import flags
 
+from denoisenet.batch.masks import read_mask
+from denoisenet.batch.work import Treatment
 from denoisenet.cli import restoring
-from denoisenet.files.masks import read_mask
-from denoisenet.files.work import Treatment
 
 
 def define(options: flags.FlagValues) -> None:

@@ -6,10 +6,10 @@ from pathlib import Path
 from absl import flags
 
 import denoisenet
+from denoisenet.batch.local import Batch
+from denoisenet.batch.plan import Plan, make_plan
+from denoisenet.batch.work import Treatment
 from denoisenet.cli import terminal
-from denoisenet.files.batch import Batch
-from denoisenet.files.plan import Plan, make_plan
-from denoisenet.files.work import Treatment
 from denoisenet.inference.restorer import Restorer
 
 

@@ -12,9 +12,8 @@ from PIL import Image
 
 from denoisenet.arrays import Array
 from denoisenet.datasets.store import Plane
-from denoisenet.errors import DenoisenetError
-from denoisenet.io.folders import find_files
-from denoisenet.io.formats import reading
+from denoisenet.errors import DenoisenetError, reading
+from denoisenet.folders import find_files
 
 TRAINING_FACES, TEST_FACES = 1085, 275
 HEIGHT, WIDTH = 112, 92

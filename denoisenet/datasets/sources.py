@@ -8,14 +8,15 @@ from typing import TypeVar
 import numpy as np
 from tqdm import tqdm
 
+from denoisenet import folders
 from denoisenet.arrays import Array
 from denoisenet.datasets.store import Plane
 from denoisenet.errors import DenoisenetError
-from denoisenet.inference.gaps import filled
-from denoisenet.inference.levels import FileLevels, Levels, robust_levels, sample
-from denoisenet.io import folders
+from denoisenet.image.gaps import filled
+from denoisenet.image.levels import FileLevels, Levels, robust_levels, sample
+from denoisenet.image.page import Page
 from denoisenet.io.formats import open_image
-from denoisenet.io.picture import Page, Picture
+from denoisenet.io.picture import Picture
 
 T = TypeVar("T")
 _log = logging.getLogger(__name__)

@@ -6,8 +6,8 @@ from typing import Any
 
 from denoisenet.datasets.store import Plane
 from denoisenet.errors import DenoisenetError
-from denoisenet.inference.levels import FileLevels
-from denoisenet.io.picture import Page
+from denoisenet.image.levels import FileLevels
+from denoisenet.image.page import Page
 
 
 def _import_offline() -> Any:

@@ -54,7 +54,7 @@ def export(
 
     from denoisenet.export.writers import WRITERS, restored
     from denoisenet.models.dct import Dct
-    from denoisenet.models.files import load_model
+    from denoisenet.models.saving import load_model
 
     source = load_model(run.keras_file) if run else Dct(float(sigma or 0))
     write, note = WRITERS[format]

@@ -11,11 +11,11 @@ from numpy.typing import ArrayLike
 
 from denoisenet.arrays import Array
 from denoisenet.errors import DenoisenetError
-from denoisenet.inference.engines import DctEngine, LiteRtEngine, TensorFlowEngine
-from denoisenet.inference.levels import FileLevels, Levels, StreamLevels
+from denoisenet.image.levels import FileLevels, Levels, StreamLevels
+from denoisenet.image.page import Page, check_size
+from denoisenet.image.shapes import array_page, as_stack
 from denoisenet.inference.restorer import Restorer
-from denoisenet.io.picture import Page, check_size
-from denoisenet.io.raw import array_page, as_stack
+from denoisenet.inference.runtimes import DctEngine, LiteRtEngine, TensorFlowEngine
 from denoisenet.runs import Run, find_run
 
 Model = str | Path | Restorer

@@ -8,12 +8,12 @@ import numpy as np
 
 from denoisenet.arrays import Array
 from denoisenet.errors import DenoisenetError
-from denoisenet.inference.engines import Engine, run_tile
-from denoisenet.inference.gaps import filled
+from denoisenet.image.gaps import filled
+from denoisenet.image.levels import Levels
+from denoisenet.image.page import Page
 from denoisenet.inference.holes import shrink_holes
-from denoisenet.inference.levels import Levels
+from denoisenet.inference.runtimes import Engine, run_tile
 from denoisenet.inference.tiling import Tile, tiles
-from denoisenet.io.picture import Page
 
 Advance = Callable[[float], object]
 """Is told what share of the page has just been finished."""

@@ -1,21 +1,22 @@
 """The table of image formats: which reads a file, which writes one, and what each can hold."""
 
-import contextlib
 import dataclasses
 import logging
+import pkgutil
+import re
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-import imagecodecs
 import numpy as np
 
 from denoisenet.arrays import Array
-from denoisenet.errors import DenoisenetError
-from denoisenet.io import atomic, photo, png, raw, tiff_read, tiff_write
-from denoisenet.io.picture import Page, Picture
+from denoisenet.errors import DenoisenetError, reading
+from denoisenet.image.page import Page
+from denoisenet.io import atomic
+from denoisenet.io.picture import Picture
 
 _log = logging.getLogger(__name__)
 _METADATA_NAMES = {"exif": "EXIF", "icc": "ICC profile", "xmp": "XMP", "dpi": "resolution"}
@@ -25,14 +26,25 @@ _METADATA_NAMES = {"exif": "EXIF", "icc": "ICC profile", "xmp": "XMP", "dpi": "r
 class _Format:
     name: str
     suffixes: tuple[str, ...]
-    recognises: Callable[[bytes], bool | None] | None
-    read: Callable[[Path], Picture]
-    write: Callable[[BinaryIO, Iterator[Page], Picture], None]
+    signature: bytes | None
+    """A regular expression for the start of such a file."""
+    reader: str
+    writer: str
+    """Each is `module:function` in this package, and is imported when it is first used."""
     layouts: tuple[str, ...] = ()
     """Empty: any channels, any type and any number of pages."""
     types: tuple[str, ...] = ("uint8",)
     metadata: tuple[str, ...] = tuple(_METADATA_NAMES)
     longest_side: int = 2**31 - 1
+
+    def recognises(self, head: bytes) -> bool:
+        return bool(self.signature and re.match(self.signature, head, re.DOTALL))
+
+    def read(self, path: Path) -> Picture:
+        return pkgutil.resolve_name(f"denoisenet.io.{self.reader}")(path)
+
+    def write(self, file: BinaryIO, pages: Iterator[Page], source: Picture) -> None:
+        pkgutil.resolve_name(f"denoisenet.io.{self.writer}")(file, pages, source)
 
 
 _WITH_ALPHA = ("grey", "grey with alpha", "RGB", "RGB with alpha")
@@ -40,30 +52,34 @@ _FORMATS = (
     _Format(
         "PNG",
         (".png",),
-        imagecodecs.png_check,
-        png.read,
-        png.write,
+        rb"\x89PNG",
+        "png:read",
+        "png:write",
         _WITH_ALPHA,
         ("uint8", "uint16"),
     ),
     _Format(
         "JPEG",
         (".jpg", ".jpeg", ".jpe", ".jfif"),
-        imagecodecs.jpeg8_check,
-        photo.read_jpeg,
-        photo.write_jpeg,
+        rb"\xff\xd8\xff",
+        "photo:read_jpeg",
+        "photo:write_jpeg",
         ("grey", "RGB", "CMYK"),
         longest_side=65500,
     ),
     _Format(
-        "TIFF", (".tif", ".tiff", ".btf"), imagecodecs.tiff_check, tiff_read.read, tiff_write.write
+        "TIFF",
+        (".tif", ".tiff", ".btf"),
+        rb"II[*+]\0|MM\0[*+]",
+        "tiff_read:read",
+        "tiff_write:write",
     ),
     _Format(
         "WebP",
         (".webp",),
-        imagecodecs.webp_check,
-        photo.read_webp,
-        photo.write_webp,
+        rb"RIFF....WEBP",
+        "photo:read_webp",
+        "photo:write_webp",
         _WITH_ALPHA,
         metadata=("exif", "icc", "xmp"),
         longest_side=16383,
@@ -71,9 +87,9 @@ _FORMATS = (
     _Format(
         "BMP",
         (".bmp",),
-        imagecodecs.bmp_check,
-        photo.read_bmp,
-        photo.write_bmp,
+        rb"BM",
+        "photo:read_bmp",
+        "photo:write_bmp",
         ("grey", "RGB", "RGB with alpha"),
         metadata=("dpi",),
     ),
@@ -81,13 +97,13 @@ _FORMATS = (
         "PNM",
         (".pnm", ".pbm", ".pgm", ".ppm"),
         None,
-        raw.read_pnm,
-        raw.write_pnm,
+        "raw:read_pnm",
+        "raw:write_pnm",
         ("grey", "RGB"),
         ("uint8", "uint16"),
         metadata=(),
     ),
-    _Format("NumPy", (".npy",), None, raw.read_npy, raw.write_npy, metadata=()),
+    _Format("NumPy", (".npy",), None, "raw:read_npy", "raw:write_npy", metadata=()),
 )
 _BY_SUFFIX = {suffix: format for format in _FORMATS for suffix in format.suffixes}
 IMAGE_SUFFIXES = frozenset(_BY_SUFFIX)
@@ -100,23 +116,13 @@ def format_for(path: Path) -> _Format:
     return _BY_SUFFIX[path.suffix.lower()]
 
 
-@contextlib.contextmanager
-def reading(path: Path) -> Iterator[None]:
-    """Decoders raise every kind of exception on a damaged file. This names the file."""
-    try:
-        yield
-    except Exception as error:
-        cause = error.strerror if isinstance(error, OSError) and error.strerror else error
-        raise DenoisenetError(f"can't read {path}: {cause}") from error
-
-
 def open_image(path: Path) -> Picture:
     """The content decides the format, so a PNG that is named .jpg opens."""
     with reading(path), path.open("rb") as file:
         head = file.read(64)
         if not head:
             raise DenoisenetError("the file is empty")
-    recognised = (f for f in _FORMATS if f.recognises and f.recognises(head))
+    recognised = (f for f in _FORMATS if f.recognises(head))
     format = next(recognised, None) or format_for(path)
     with reading(path):
         picture = format.read(path)

@@ -7,7 +7,7 @@ import numpy as np
 
 from denoisenet.arrays import Array
 from denoisenet.errors import DenoisenetError
-from denoisenet.io.picture import Page
+from denoisenet.image.page import Page
 
 _FULL_RANGE = 2
 _RED_AND_BLUE_WEIGHTS = {1: (0.2126, 0.0722), 9: (0.2627, 0.0593), 10: (0.2627, 0.0593)}

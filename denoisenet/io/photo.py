@@ -11,8 +11,9 @@ import numpy as np
 from PIL import BmpImagePlugin, Image, ImageFile, JpegImagePlugin, WebPImagePlugin
 
 from denoisenet.errors import DenoisenetError
+from denoisenet.image.page import Page, check_size, upright
 from denoisenet.io import exif
-from denoisenet.io.picture import Metadata, Page, Picture, check_size, upright
+from denoisenet.io.picture import Metadata, Picture
 
 JPEG_QUALITY = 98
 _REWRITTEN_SEGMENTS = (

@@ -15,8 +15,9 @@ from PIL import PngImagePlugin
 
 from denoisenet.arrays import Array
 from denoisenet.errors import DenoisenetError
+from denoisenet.image.page import Page, check_size, upright
 from denoisenet.io import exif
-from denoisenet.io.picture import Metadata, Page, Picture, check_size, upright
+from denoisenet.io.picture import Metadata, Picture
 
 Chunk = tuple[bytes, bytes]
 

@@ -10,9 +10,10 @@ import tifffile
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffFile, TiffPage
 
 from denoisenet.errors import DenoisenetError
+from denoisenet.image.page import Page, check_size, upright
+from denoisenet.image.shapes import native_order
 from denoisenet.io import exif
-from denoisenet.io.picture import Metadata, Page, Picture, check_size, upright
-from denoisenet.io.raw import native_order
+from denoisenet.io.picture import Metadata, Picture
 
 _LOSSLESS = {
     *(COMPRESSION.NONE, COMPRESSION.LZW, COMPRESSION.PACKBITS, COMPRESSION.LZMA),

@@ -10,8 +10,9 @@ from PIL import Image
 from tifffile import PHOTOMETRIC
 
 from denoisenet.arrays import Array
+from denoisenet.image.page import Page
 from denoisenet.io import exif
-from denoisenet.io.picture import Metadata, Page, Picture
+from denoisenet.io.picture import Metadata, Picture
 from denoisenet.io.tiff_read import TiffLayout
 
 _CLASSIC_LIMIT = 2**32 - 2**28

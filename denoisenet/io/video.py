@@ -10,10 +10,9 @@ from typing import Any
 import av
 import numpy as np
 
-from denoisenet.errors import DenoisenetError
-from denoisenet.io.formats import reading
+from denoisenet.errors import DenoisenetError, reading
+from denoisenet.image.page import check_size
 from denoisenet.io.frames import is_full_range, planar_format
-from denoisenet.io.picture import check_size
 
 _log = logging.getLogger(__name__)
 _MUXERS = {

@@ -10,9 +10,8 @@ import keras
 import numpy as np
 
 from denoisenet.arrays import Array
-from denoisenet.errors import DenoisenetError
+from denoisenet.errors import DenoisenetError, reading
 from denoisenet.io import atomic
-from denoisenet.io.formats import reading
 
 
 @dataclass

@@ -12,7 +12,7 @@ from numpy.random import Generator
 
 from denoisenet.arrays import Array
 from denoisenet.datasets.store import ImageStore, Plane, spool
-from denoisenet.inference.engines import Engine, run_tile
+from denoisenet.inference.runtimes import Engine, run_tile
 from denoisenet.inference.tiling import tiles
 from denoisenet.training.noise_model import NoiseModel
 

@@ -12,7 +12,7 @@ import keras
 from denoisenet.conversion import litert_core
 from denoisenet.errors import DenoisenetError
 from denoisenet.io import atomic
-from denoisenet.models.files import save_model
+from denoisenet.models.saving import save_model
 from denoisenet.runs import FORMAT_VERSION, Run, shipped_names
 from denoisenet.training import report
 from denoisenet.training.checkpoint import Progress

@@ -18,7 +18,7 @@ from denoisenet import DenoisenetError
 from denoisenet.arrays import Array, to_uint8
 from denoisenet.corruptions import noise
 from denoisenet.evaluation import evaluate
-from denoisenet.io.folders import images_in
+from denoisenet.folders import images_in
 from denoisenet.io.formats import write_pixels
 from denoisenet.models.denoiser import Denoiser
 from denoisenet.runs import Run

@@ -10,7 +10,7 @@ from PIL import Image
 
 from denoisenet import corruptions
 from denoisenet.arrays import Array, to_uint8
-from denoisenet.io.folders import images_in, matched
+from denoisenet.folders import images_in, matched
 
 _SPECS = {
     "clean": "gauss:0",

@@ -14,7 +14,7 @@ from denoisenet.arrays import Array, to_uint8, with_channels
 from denoisenet.datasets import feret
 from denoisenet.datasets.sources import read_source
 from denoisenet.datasets.store import Plane
-from denoisenet.io.folders import images_in
+from denoisenet.folders import images_in
 from denoisenet.io.formats import write_pixels
 from denoisenet.runs import Run
 from experiments.common import CACHE, Study, mean_psnr, sample
@@ -120,7 +120,7 @@ def restore(run: Run, images: Array) -> Array:
 
 def encoder_weights(run: Run) -> Array:
     """Inputs x hidden units."""
-    from denoisenet.models.files import load_model
+    from denoisenet.models.saving import load_model
 
     return load_model(run.keras_file).get_weights()[0][0]
 

@@ -11,7 +11,7 @@ from PIL import Image
 
 import denoisenet
 from denoisenet.arrays import Array
-from denoisenet.io.folders import images_in
+from denoisenet.folders import images_in
 from denoisenet.runs import Run
 from experiments.common import SAMPLES, Result, Study, label, mean_psnr, sample
 from experiments.drawing import new_figure, picture_grid

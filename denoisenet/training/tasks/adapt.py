@@ -16,7 +16,7 @@ from denoisenet.datasets.sources import read_pairs
 from denoisenet.datasets.splits import hold_out, load_split
 from denoisenet.datasets.store import ImageStore, spool
 from denoisenet.errors import DenoisenetError
-from denoisenet.inference.engines import LiteRtEngine
+from denoisenet.inference.runtimes import LiteRtEngine
 from denoisenet.models.base import ImageModel
 from denoisenet.models.denoiser import Denoiser
 from denoisenet.runs import find_run

@@ -15,8 +15,8 @@ from denoisenet.datasets.store import ImageStore
 from denoisenet.errors import DenoisenetError
 from denoisenet.models.base import ImageModel
 from denoisenet.models.denoiser import Denoiser
-from denoisenet.models.files import load_model
 from denoisenet.models.inpainter import Inpainter
+from denoisenet.models.saving import load_model
 from denoisenet.optimizers import Soap
 from denoisenet.runs import find_run
 from denoisenet.training.settings import Settings

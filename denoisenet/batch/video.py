@@ -5,10 +5,10 @@ import dataclasses
 import av
 import numpy as np
 
+from denoisenet.batch.plan import Job
+from denoisenet.batch.work import Treatment
 from denoisenet.errors import DenoisenetError, naming
-from denoisenet.files.plan import Job
-from denoisenet.files.work import Treatment
-from denoisenet.inference.levels import FileLevels, Levels
+from denoisenet.image.levels import FileLevels, Levels
 from denoisenet.inference.restorer import Advance
 from denoisenet.io import atomic, video
 from denoisenet.io.frames import FramePixels

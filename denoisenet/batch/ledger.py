@@ -4,7 +4,7 @@ import hashlib
 import threading
 from pathlib import Path
 
-from denoisenet.files.plan import Job
+from denoisenet.batch.plan import Job
 
 FILE_NAME = ".denoisenet-done"
 

@@ -11,10 +11,10 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from denoisenet.batch.ledger import Ledger
+from denoisenet.batch.plan import Job, Plan
+from denoisenet.batch.work import LARGE_PIXELS, Treatment, restore_picture
 from denoisenet.errors import DenoisenetError, needs_extra
-from denoisenet.files.ledger import Ledger
-from denoisenet.files.plan import Job, Plan
-from denoisenet.files.work import LARGE_PIXELS, Treatment, restore_picture
 from denoisenet.inference.restorer import Advance
 from denoisenet.io import atomic
 from denoisenet.io.formats import open_image
@@ -96,7 +96,7 @@ class Batch:
         finished = functools.partial(self._finished, job)
         if job.is_video:
             with needs_extra("video"):
-                from denoisenet.files.video import restore_video
+                from denoisenet.batch.video import restore_video
             start = time.perf_counter()
             frames = restore_video(job, self.treatment, advance, finished)
             _log.info(

@@ -11,15 +11,16 @@ import numpy as np
 
 import denoisenet
 from denoisenet.arrays import Array
+from denoisenet.batch import masks
+from denoisenet.batch.compare import comparison
+from denoisenet.batch.plan import Job
 from denoisenet.errors import naming
-from denoisenet.files import masks
-from denoisenet.files.compare import comparison
-from denoisenet.files.plan import Job
-from denoisenet.inference.levels import FileLevels, Levels
+from denoisenet.image.levels import FileLevels, Levels
+from denoisenet.image.page import Page
 from denoisenet.inference.restorer import Advance, Restorer
 from denoisenet.io import atomic
 from denoisenet.io.formats import check_fits, write_image, write_pixels
-from denoisenet.io.picture import Page, Picture
+from denoisenet.io.picture import Picture
 
 T = TypeVar("T")
 LARGE_PIXELS = 16_000_000

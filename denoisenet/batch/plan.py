@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from denoisenet.errors import DenoisenetError
-from denoisenet.io.folders import find_files
+from denoisenet.folders import find_files
 from denoisenet.io.formats import IMAGE_SUFFIXES, format_for
 
 VIDEO_SUFFIXES = frozenset({".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi"})

@@ -7,9 +7,10 @@ import numpy as np
 
 from denoisenet.arrays import Array
 from denoisenet.errors import DenoisenetError
+from denoisenet.image.page import Page
 from denoisenet.io import atomic
 from denoisenet.io.formats import open_image, write_image
-from denoisenet.io.picture import Page, Picture
+from denoisenet.io.picture import Picture
 
 
 def read_mask(path: Path) -> Array:

@@ -4,8 +4,8 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from denoisenet.arrays import Array, to_uint8, with_channels
-from denoisenet.inference.levels import Levels
-from denoisenet.io.picture import Page
+from denoisenet.image.levels import Levels
+from denoisenet.image.page import Page
 
 _PANEL = 384
 _CAPTION = 28

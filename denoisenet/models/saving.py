@@ -6,9 +6,8 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
-from denoisenet.errors import DenoisenetError
+from denoisenet.errors import DenoisenetError, reading
 from denoisenet.io import atomic
-from denoisenet.io.formats import reading
 from denoisenet.models.autoencoder import PatchSsda, Ssda, ZoneSsda
 from denoisenet.models.base import ImageModel
 from denoisenet.models.denoiser import Denoiser

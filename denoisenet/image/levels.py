@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from denoisenet.arrays import Array
-from denoisenet.io.picture import Page
+from denoisenet.image.page import Page
 
 _SAMPLES = 1 << 20
 _TAIL_PERCENT = 0.05

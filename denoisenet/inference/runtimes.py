@@ -8,9 +8,8 @@ import numpy as np
 
 from denoisenet import baselines
 from denoisenet.arrays import Array
-from denoisenet.errors import DenoisenetError
+from denoisenet.errors import DenoisenetError, reading
 from denoisenet.geometry import FIND_MARKS, Geometry
-from denoisenet.io.formats import reading
 from denoisenet.runs import Run
 
 
@@ -57,7 +56,7 @@ class TensorFlowEngine:
     def __init__(self, run: Run, device: str) -> None:
         import tensorflow as tf
 
-        from denoisenet.models.files import load_model
+        from denoisenet.models.saving import load_model
 
         if not tf.config.list_logical_devices(device):
             raise DenoisenetError(

@@ -1,0 +1,73 @@
+"""One plane of pixels, and what its channels mean."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from denoisenet.arrays import Array
+from denoisenet.errors import DenoisenetError
+
+MAX_PIXELS = 1_000_000_000
+MAX_PAGE_BYTES = 8 << 30
+
+
+def check_size(shape: tuple[int, ...], itemsize: int = 1) -> None:
+    """Refuses an HxWxC page that is past the limits. Readers call this before they decode."""
+    if shape[0] * shape[1] > MAX_PIXELS or math.prod(shape) * itemsize > MAX_PAGE_BYTES:
+        raise DenoisenetError(
+            f"{shape[1]}x{shape[0]} pixels is past the limit of {MAX_PIXELS // 10**6} megapixels "
+            f"and {MAX_PAGE_BYTES >> 30} GiB for one page"
+        )
+
+
+@dataclass(frozen=True)
+class Page:
+    pixels: Array
+    """HxWxC in the file's own type, turned the way that a viewer shows it."""
+    model: str = "bands"
+    """What the first channels are: `rgb`, `cmyk`, or `bands` (grey, or unrelated channels)."""
+    alpha: tuple[int, ...] = ()
+    """Channels that pass through untouched."""
+    premultiplied: bool = False
+    top: int | None = None
+    """The largest value that the file can store, where that is less than the type's."""
+    no_data: float | None = None
+    """A value that marks missing pixels."""
+    orientation: int = 1
+    """The EXIF orientation that the file stores this page with."""
+    native: Any = None
+    """What the format's own writer needs in order to store the page as it was."""
+
+    @classmethod
+    def plain(cls, pixels: Array, **details: Any) -> "Page":
+        """A page of grey, grey and alpha, RGB, or RGBA; any more channels are bands."""
+        pixels = pixels[..., None] if pixels.ndim == 2 else pixels
+        channels = pixels.shape[2]
+        alpha = (channels - 1,) if channels in (2, 4) else ()
+        return cls(pixels, "rgb" if channels in (3, 4) else "bands", alpha, **details)
+
+    def channel_groups(self) -> list[list[int]]:
+        """The channels that are restored together: one colour triple, then single bands."""
+        channels = [c for c in range(self.pixels.shape[2]) if c not in self.alpha]
+        joint = 0 if self.model == "bands" or len(channels) < 3 else 3
+        return ([channels[:joint]] if joint else []) + [[c] for c in channels[joint:]]
+
+    def valid(self, pixels: Array) -> Array:
+        """Where `pixels`, a part of this page, holds measurements."""
+        usable = np.isfinite(pixels)
+        return usable if self.no_data is None else usable & (pixels != self.no_data)
+
+    def stored(self) -> Array:
+        """The pixels in the file's own orientation."""
+        return upright(self.pixels, {6: 8, 8: 6}.get(self.orientation, self.orientation))
+
+
+def upright(pixels: Array, orientation: int) -> Array:
+    """A view of stored pixels as EXIF says to display them."""
+    if orientation in (5, 6, 7, 8):
+        pixels = pixels.swapaxes(0, 1)
+    if orientation in (2, 3, 6, 7):
+        pixels = pixels[:, ::-1]
+    return pixels[::-1] if orientation in (3, 4, 7, 8) else pixels
