@@ -4,6 +4,7 @@ import collections
 import contextlib
 import functools
 import logging
+import os
 import threading
 import time
 from concurrent.futures import CancelledError, ThreadPoolExecutor
@@ -113,7 +114,7 @@ class Batch:
 
     def _finished(self, job: Job, partial: Path, target: Path) -> None:
         # Where the disk ignores letter case, two names can be one file.
-        if target.exists() and _identity(target) in self._written:
+        if os.path.lexists(target) and _identity(target) in self._written:
             raise DenoisenetError(f"{target} is already the output of another input")
         self._written.add(_identity(partial))
         if self.ledger:
@@ -121,5 +122,5 @@ class Batch:
 
 
 def _identity(path: Path) -> tuple[int, int]:
-    status = path.stat()
+    status = path.lstat()
     return status.st_dev, status.st_ino

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from denoisenet.errors import DenoisenetError
 from denoisenet.folders import find_files
+from denoisenet.io.atomic import location
 from denoisenet.io.formats import IMAGE_SUFFIXES, format_for
 
 VIDEO_SUFFIXES = frozenset({".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi"})
@@ -59,7 +60,7 @@ def make_plan(
         raise DenoisenetError("--compare takes a single input image")
     if compare:
         format_for(compare)
-    _check_distinct(plan.jobs, reads, compare)
+    _check_distinct(plan.jobs, set(sources), reads, compare)
     return plan
 
 
@@ -95,19 +96,21 @@ def _check_folders(sources: Sequence[Path], folders: Sequence[Path]) -> None:
                 raise DenoisenetError(f"the output {folder} lies inside the input {source}")
 
 
-def _check_distinct(jobs: Sequence[Job], reads: Sequence[Path], compare: Path | None) -> None:
-    """An output may replace its own input, and nothing else that is read or written."""
-    inputs = {path.resolve() for path in (*reads, *(job.source for job in jobs))}
+def _check_distinct(jobs: Sequence[Job], named: set[Path], reads: Sequence[Path], compare: Path | None) -> None:
+    """An output may replace its own `named` input, and nothing else that is read or written."""
+    read = (*reads, *(job.source for job in jobs))
+    inputs = {place for path in read for place in (location(path), path.resolve())}
     writers: dict[Path, Path] = {}
     for job in jobs:
         for position, target in enumerate((job.target, job.mask_target, compare)):
             if target is None:
                 continue
-            real = target.resolve()
+            real = location(target)
             if real in writers:
                 raise DenoisenetError(
                     f"{writers[real]} and {job.source} would both be written to {target}"
                 )
-            if real in inputs and (position or real != job.source.resolve()):
+            own = job.source in named and real in (location(job.source), job.source.resolve())
+            if real in inputs and (position or not own):
                 raise DenoisenetError(f"the output {target} is also an input")
             writers[real] = job.source

@@ -34,7 +34,7 @@ def restore_video(
         return pixels.with_pixels(np.rot90(restored.pixels, -turns))
 
     try:
-        with atomic.replacing(job.target, finished) as partial:
+        with atomic.replacing(job.target, finished, job.source) as partial:
             return video.transcode(job.source, job.target, partial, restore)
     except DenoisenetError:
         raise

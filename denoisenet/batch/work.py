@@ -94,6 +94,6 @@ def restore_picture(
     )
     write_image(job.target, pages, picture, finished)
     if job.mask_target:
-        masks.write_masks(job.mask_target, found, finished)
+        masks.write_masks(job.mask_target, found, finished, job.source)
     if compare:
-        write_pixels(compare, sheets[0])
+        write_pixels(compare, sheets[0], job.source)

@@ -184,7 +184,10 @@ def write_image(
             check_fits(path, source, page)
             yield page if format.name == source.format else _converted(page, format)
 
-    with atomic.replacing(path, finished) as partial, atomic.open_checked(partial) as file:
+    with (
+        atomic.replacing(path, finished, source.path) as partial,
+        atomic.open_checked(partial) as file,
+    ):
         try:
             format.write(file, fitted(), source)
         except DenoisenetError:
@@ -202,6 +205,6 @@ def write_image(
             )
 
 
-def write_pixels(path: Path, pixels: Array) -> None:
-    """Stores a new grey or RGB image."""
-    write_image(path, iter([Page.plain(pixels)]), Picture(path, "", 1, 0, lambda: iter(())))
+def write_pixels(path: Path, pixels: Array, source: Path) -> None:
+    """Stores a new grey or RGB image, which is no more open than the file that it shows."""
+    write_image(path, iter([Page.plain(pixels)]), Picture(source, "", 1, 0, lambda: iter(())))
