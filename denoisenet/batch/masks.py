@@ -46,7 +46,9 @@ class PackedMask:
         return Page.plain(np.unpackbits(self._bits, axis=1, count=self._width) * np.uint8(255))
 
 
-def write_masks(path: Path, masks: Sequence[PackedMask], finished: atomic.Hook | None, source: Path) -> None:
+def write_masks(
+    path: Path, masks: Sequence[PackedMask], finished: atomic.Hook | None, source: Path
+) -> None:
     def pages() -> Iterator[Page]:
         return (mask.page() for mask in masks)
 

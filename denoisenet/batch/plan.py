@@ -96,7 +96,9 @@ def _check_folders(sources: Sequence[Path], folders: Sequence[Path]) -> None:
                 raise DenoisenetError(f"the output {folder} lies inside the input {source}")
 
 
-def _check_distinct(jobs: Sequence[Job], named: set[Path], reads: Sequence[Path], compare: Path | None) -> None:
+def _check_distinct(
+    jobs: Sequence[Job], named: set[Path], reads: Sequence[Path], compare: Path | None
+) -> None:
     """An output may replace its own `named` input, and nothing else that is read or written."""
     read = (*reads, *(job.source for job in jobs))
     inputs = {place for path in read for place in (location(path), path.resolve())}

@@ -15,7 +15,7 @@ def grant(new: Path, usual: int, replaced: Path, source: Path | None) -> None:
     """
     if os.name != "posix":
         return
-    mode = usual
+    mode, source = usual, source if source and source.exists() else None
     if replaced.is_file() and not replaced.is_symlink():
         old = replaced.stat()
         _try_chown(new, -1, old.st_gid)
