@@ -207,4 +207,6 @@ def write_image(
 
 def write_pixels(path: Path, pixels: Array, source: Path | None = None) -> None:
     """Stores a new grey or RGB image, which is no more open than the file that it shows."""
-    write_image(path, iter([Page.plain(pixels)]), Picture(source or path, "", 1, 0, lambda: iter(())))
+    write_image(
+        path, iter([Page.plain(pixels)]), Picture(source or path, "", 1, 0, lambda: iter(()))
+    )
