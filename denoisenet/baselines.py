@@ -7,7 +7,9 @@ from denoisenet.arrays import Array
 from denoisenet.geometry import Geometry
 
 DCT_SIZE = 16
-DCT_GEOMETRY = Geometry(channels=3, border=DCT_SIZE - 1, overlap=DCT_SIZE - 1, tile=128)
+DCT_GEOMETRY = Geometry(
+    channels=3, border=DCT_SIZE - 1, overlap=DCT_SIZE - 1, tile=128, takes_grey=True
+)
 
 
 def dct_matrix(size: int) -> Array:

@@ -1,32 +1,41 @@
 """Converts TensorFlow functions to LiteRT."""
 
-from collections.abc import Callable
+import tempfile
+from collections.abc import Callable, Mapping
 
 import tensorflow as tf
 
 from denoisenet.arrays import Tensor
-from denoisenet.models.base import ImageModel
+from denoisenet.geometry import DEFAULT_SIGNATURE
+from denoisenet.models.base import ImageModel, Signature
 
 
-def to_litert(
-    function: Callable[[Tensor], Tensor], spec: tf.TensorSpec, *, half: bool = False
-) -> bytes:
-    """The signature `serving_default` takes `image` and returns `restored`."""
+def signatures_to_litert(signatures: Mapping[str, Signature], *, half: bool = False) -> bytes:
+    functions = {
+        name: tf.function(function, autograph=False).get_concrete_function(
+            **{key: tf.TensorSpec(shape, name=key) for key, shape in shapes.items()}
+        )
+        for name, (function, shapes) in signatures.items()
+    }
     module = tf.Module()
-    module.serve = tf.function(lambda image: {"restored": function(image)}, autograph=False)
-    concrete = module.serve.get_concrete_function(spec)
-    module.weights = list(concrete.variables)
-    converter = tf.lite.TFLiteConverter.from_concrete_functions([concrete], module)
-    if half:
-        converter.optimizations = [tf.lite.Optimize.DEFAULT]
-        converter.target_spec.supported_types = [tf.float16]
-    return bytes(converter.convert())
+    module.weights = [
+        variable for function in functions.values() for variable in function.variables
+    ]
+    with tempfile.TemporaryDirectory() as folder:
+        tf.saved_model.save(module, folder, functions)
+        converter = tf.lite.TFLiteConverter.from_saved_model(folder, list(functions))
+        if half:
+            converter.optimizations = [tf.lite.Optimize.DEFAULT]
+            converter.target_spec.supported_types = [tf.float16]
+        return bytes(converter.convert())
+
+
+def to_litert(function: Callable[[Tensor], Tensor], spec: tf.TensorSpec) -> bytes:
+    """The default signature takes `image` and returns `restored`."""
+    whole = Signature(lambda image: {"restored": function(image)}, {"image": tuple(spec.shape)})
+    return signatures_to_litert({DEFAULT_SIGNATURE: whole})
 
 
 def litert_core(model: ImageModel) -> bytes:
-    """The network alone, for one padded tile. This is what `denoise` runs."""
-    geometry = model.geometry
-    shape = (1, *(geometry.size or (None, None)), geometry.channels + geometry.finds_marks)
-    return to_litert(
-        model.restore, tf.TensorSpec(shape, name="image"), half=model.half_precision_weights
-    )
+    """The model's own signatures. This is what `denoise` and `inpaint` run."""
+    return signatures_to_litert(model.signatures(), half=model.half_precision_weights)

@@ -16,6 +16,8 @@ def naming(path: Path) -> Iterator[None]:
     try:
         yield
     except DenoisenetError as error:
+        if str(error).startswith((f"{path}: ", f"can't read {path}: ")):
+            raise
         raise DenoisenetError(f"{path}: {error}") from error
 
 

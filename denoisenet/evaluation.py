@@ -8,29 +8,29 @@ import numpy as np
 from tqdm import tqdm
 
 from denoisenet import folders, metrics
+from denoisenet.arrays import Array
 from denoisenet.datasets.sources import paired_pages
 from denoisenet.errors import DenoisenetError, naming
-from denoisenet.image.levels import FileLevels, type_levels
-from denoisenet.image.page import Page
-from denoisenet.inference.restorer import Restorer
+from denoisenet.image.levels import type_levels
+from denoisenet.image.page import Page, Source
+from denoisenet.inference.model import Model
+from denoisenet.inference.stream import Treatment, options_for
 from denoisenet.io.formats import open_image
 from denoisenet.io.picture import Picture
 
 COLUMNS = ("psnr_before", "psnr_after", "ssim_before", "ssim_after")
 
 
-def evaluate(
-    clean: Path, noisy: Path, restorer: Restorer, peak: float | None = None
-) -> dict[str, Any]:
+def evaluate(clean: Path, noisy: Path, model: Model, peak: float | None = None) -> dict[str, Any]:
     """`images` holds a row for each pair (a stack's pages are averaged), and `mean` their mean.
 
     `peak` defaults to the range of an 8-bit type, else to that of the clean file's values.
     """
-    rows = []
+    rows, treatment = [], Treatment(model, options_for(model))
     for name, clean_path, noisy_path in tqdm(
         folders.matched(clean, noisy), unit="file", leave=False, disable=None
     ):
-        scores = list(_page_scores(open_image(clean_path), open_image(noisy_path), restorer, peak))
+        scores = list(_page_scores(open_image(clean_path), open_image(noisy_path), treatment, peak))
         if not scores:
             raise DenoisenetError(f"{clean_path} and {noisy_path} share no valid pixel")
         rows.append(
@@ -39,8 +39,12 @@ def evaluate(
     return {"images": rows, "mean": {c: float(np.mean([row[c] for row in rows])) for c in COLUMNS}}
 
 
-def _colours(page: Page) -> Any:
+def _colours(page: Page) -> Array:
     return np.delete(page.pixels, page.alpha, axis=2)
+
+
+def _valid(page: Page) -> Array:
+    return np.delete(page.valid(), page.alpha, axis=2)
 
 
 def _peak(clean: Picture) -> float:
@@ -48,25 +52,21 @@ def _peak(clean: Picture) -> float:
     for page in clean.pages():
         if levels := type_levels(page):
             return levels.white - levels.black
-        values = _colours(page)[page.valid(_colours(page))]
+        values = _colours(page)[_valid(page)]
         ends += [float(values.min()), float(values.max())] if values.size else []
     return (max(ends, default=0) - min(ends, default=0)) or 1.0
 
 
 def _page_scores(
-    clean: Picture, noisy: Picture, restorer: Restorer, peak: float | None
+    clean: Picture, noisy: Picture, treatment: Treatment, peak: float | None
 ) -> Iterator[list[float]]:
-    levels, peak = FileLevels(noisy.pages, noisy.page_count), peak or _peak(clean)
+    peak, results = peak or _peak(clean), treatment.restore(Source(noisy.pages, noisy.page_count))
     for target, page in paired_pages(clean, noisy):
-        truth, before = _colours(target), _colours(page)
-        valid = target.valid(truth) & page.valid(before)
+        with naming(noisy.path):
+            after = _colours(next(results).page)
+        truth, before, valid = _colours(target), _colours(page), _valid(target) & _valid(page)
         if not valid.any():
             continue
-        with naming(noisy.path):
-            if restorer.engine.geometry.finds_marks:
-                after = _colours(restorer.inpaint_page(page, levels.of(page))[0])
-            else:
-                after = _colours(restorer.denoise_page(page, levels.of(page)))
         yield [metrics.psnr(truth[valid], other[valid], peak) for other in (before, after)] + [
             metrics.ssim(truth, other, peak, valid) for other in (before, after)
         ]

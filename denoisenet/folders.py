@@ -1,32 +1,74 @@
 """Finds the files in a folder, and matches two folders by name."""
 
+import collections
+import errno
+import logging
 import os
+import stat
 import unicodedata
 from collections.abc import Collection
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from denoisenet.errors import DenoisenetError
 from denoisenet.io.formats import IMAGE_SUFFIXES
 
+_log = logging.getLogger(__name__)
+
+
+@dataclass
+class Survey:
+    """What a folder holds, hidden files (such as macOS's `._x.jpg`) aside."""
+
+    files: list[Path] = field(default_factory=list)
+    left_out: collections.Counter[str] = field(default_factory=collections.Counter)
+    """How many other files have each extension."""
+    unreadable: list[str] = field(default_factory=list)
+    """A message for each place that could not be looked into."""
+
+
+def survey(folder: Path, suffixes: Collection[str]) -> Survey:
+    """Sorted and recursive, through links too. A link that leads in a circle is named."""
+    found = Survey()
+
+    def visit(path: Path, above: frozenset[tuple[int, int]]) -> None:
+        try:
+            status = path.stat()
+            identity = status.st_dev, status.st_ino
+            if identity in above:
+                raise OSError(errno.ELOOP, "")
+            if stat.S_ISDIR(status.st_mode):
+                for name in sorted(os.listdir(path)):
+                    if not name.startswith("."):
+                        visit(path / name, above | {identity})
+            elif stat.S_ISREG(status.st_mode) and path.suffix.lower() in suffixes:
+                found.files.append(path)
+            else:
+                found.left_out[path.suffix.lower()] += 1
+        except OSError as error:
+            if error.errno == errno.ELOOP:
+                _log.warning("%s is a link that leads in a circle, so it is not followed", path)
+            elif error.errno == errno.ENOENT and path.suffix.lower() not in suffixes:
+                _log.warning("%s is a link that leads nowhere", path)
+            else:
+                found.unreadable.append(f"can't read {path}: {error.strerror}")
+
+    visit(folder, frozenset())
+    return found
+
 
 def find_files(folder: Path, suffixes: Collection[str] = IMAGE_SUFFIXES) -> list[Path]:
-    """Sorted and recursive, through links too. Skips hidden files, such as macOS's `._x.jpg`."""
+    """Raises unless all of the folder can be read."""
+    found = survey(folder, suffixes)
+    if found.unreadable:
+        raise DenoisenetError(found.unreadable[0])
+    return found.files
 
-    def walk(parent: Path, above: frozenset[Path]) -> list[Path]:
-        if parent.resolve() in above:
-            return []
-        found = []
-        for entry in sorted(os.scandir(parent), key=lambda entry: entry.name):
-            path = parent / entry.name
-            if entry.name.startswith("."):
-                continue
-            if entry.is_dir():
-                found += walk(path, above | {parent.resolve()})
-            elif path.suffix.lower() in suffixes and (entry.is_file() or entry.is_symlink()):
-                found.append(path)
-        return found
 
-    return walk(folder, frozenset())
+def in_words(left_out: collections.Counter[str]) -> str:
+    return ", ".join(
+        f"{count} {suffix or 'without an extension'}" for suffix, count in left_out.most_common()
+    )
 
 
 def images_in(source: Path) -> list[Path]:

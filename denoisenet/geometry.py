@@ -19,7 +19,11 @@ class Geometry:
     """Height and width, for a model that takes one size only."""
     finds_marks: bool = False
     """The model has one more channel: a mask in, and the mask that it used out."""
+    takes_grey: bool = False
+    """Grey need not be spread over three channels."""
 
 
 FIND_MARKS = -1.0
 """The value of the mask channel that asks a model to find the marks itself."""
+DEFAULT_SIGNATURE = "serving_default"
+"""The signature that takes `image` and returns `restored`."""

@@ -17,7 +17,7 @@ from PIL import Image
 from denoisenet import DenoisenetError, corruptions, metrics
 from denoisenet.arrays import Array, to_uint8
 from denoisenet.cli import terminal
-from denoisenet.inference.runtimes import usable_cores
+from denoisenet.cores import usable_cores
 from denoisenet.io import atomic
 from denoisenet.runs import Run
 from denoisenet.training.settings import applicable, make_settings

@@ -13,9 +13,13 @@ import pytest
 import tifffile
 
 import denoisenet
+from denoisenet.catalog import describe
 from denoisenet.errors import needs_extra
 from denoisenet.folders import find_files
+from denoisenet.inference.model import Model
+from denoisenet.inference.runtimes import RUNTIMES
 from tests.helpers import COMMAND, ROOT, add_noise, command, psnr, read, sample, save
+from tests.pins import STORED
 
 CLEAN = sample(size=40)
 NOISY = add_noise(CLEAN)
@@ -155,14 +159,12 @@ def test_a_stack_streams(tmp_path, cli):
     assert peaks[1] - peaks[0] < stack.nbytes / 4
 
 
-def test_a_large_image_needs_little_more_than_its_two_copies():
-    class Unchanged:
-        geometry, fingerprint = denoisenet.load().engine.geometry, ""
-        __call__ = staticmethod(np.copy)
-
+def test_a_large_image_needs_little_more_than_its_two_copies(monkeypatch):
+    monkeypatch.setitem(RUNTIMES, "litert", lambda *_: lambda _, x: {"restored": x["image"].copy()})
+    unchanged = Model(describe(STORED / "format_1/denoiser"))
     image = np.tile(NOISY, (150, 200, 1))
     tracemalloc.start()
-    result = denoisenet.denoise(image, type(denoisenet.load())(Unchanged()))
+    result = denoisenet.denoise(image, unchanged)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert np.array_equal(result, image)

@@ -67,7 +67,7 @@ def check_exports(cli, folder, model, images, formats=FORMATS, sigma=None):
 def test_the_denoiser_exports_with_its_notes_and_a_bytes_signature(tmp_path, cli):
     check_exports(cli, tmp_path, "denoise", IMAGES)
     notes = json.loads((tmp_path / "saved_model/assets.extra/denoisenet.json").read_text())
-    assert notes["tile_overlap"] == denoisenet.load().engine.geometry.overlap
+    assert notes["tile_overlap"] == denoisenet.load().geometry.overlap
     assert notes["megabytes_per_megapixel"] > 10
     assert "tile_overlap" in onnx.load(tmp_path / "onnx").metadata_props[0].value
     assert b"tile_overlap" in (tmp_path / "litert").read_bytes()

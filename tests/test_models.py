@@ -1,4 +1,5 @@
 import dataclasses
+import functools
 import json
 import zipfile
 
@@ -12,8 +13,10 @@ from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
 import denoisenet
 from denoisenet import baselines, metrics
-from denoisenet.inference.restorer import Restorer
-from denoisenet.inference.runtimes import LiteRtEngine, TensorFlowEngine, run_tile
+from denoisenet.catalog import describe
+from denoisenet.inference.model import Model
+from denoisenet.inference.runtimes import RUNTIMES
+from denoisenet.inference.unit_tiles import run_tile
 from denoisenet.models.autoencoder import PatchSsda, Ssda, ZoneSsda
 from denoisenet.models.inpainter import _signs_of_ink
 from denoisenet.models.mlp import PatchMlp
@@ -117,6 +120,13 @@ def test_loading_builds_nothing_that_the_file_names(change, tmp_path):
         load_model(tmp_path / "model.keras")
 
 
+def in_tensorflow(name):
+    """What `--device gpu` runs, on the CPU."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setitem(RUNTIMES, "keras", functools.partial(RUNTIMES["keras"], device="CPU"))
+        return Model(describe(name), "gpu")
+
+
 @pytest.mark.parametrize("name", shipped_names())
 def test_litert_agrees_with_the_keras_model(name):
     noisy = add_noise(sample(size=(45, 70)), 10)
@@ -126,7 +136,7 @@ def test_litert_agrees_with_the_keras_model(name):
     by_keras = (
         load_model(find_run(name).keras_file)(noisy[None] / np.float32(255)).numpy()[0].clip(0, 1)
     )
-    by_engine = restore(noisy, Restorer(TensorFlowEngine(find_run(name), "CPU")))
+    by_engine = restore(noisy, in_tensorflow(name))
     allowed = 0.002 if name == "inpaint" else 0  # its threshold can tip on a rounding error
     assert np.mean(np.abs(result - by_keras * 255) > 1) <= allowed
     assert np.mean(np.abs(result - by_engine) > 1) <= allowed
@@ -135,8 +145,7 @@ def test_litert_agrees_with_the_keras_model(name):
 @pytest.mark.parametrize("name", shipped_names())
 def test_litert_agrees_on_flat_areas_and_in_wide_holes(name):
     """There sums fall to zero, and only a small constant keeps a quotient finite."""
-    run = find_run(name)
-    engines = LiteRtEngine(run), TensorFlowEngine(run, "CPU")
+    engines = denoisenet.load(name), in_tensorflow(name)
     side = 96 + 2 * engines[0].geometry.border
     hole = np.zeros((side, side), bool)
     hole[20:70, 20:70] = True
@@ -148,15 +157,17 @@ def test_litert_agrees_on_flat_areas_and_in_wide_holes(name):
 
 
 def test_a_result_that_is_not_a_number_is_refused(monkeypatch):
-    monkeypatch.setattr(LiteRtEngine, "__call__", lambda _, tile: np.full_like(tile, np.nan))
+    monkeypatch.setitem(
+        RUNTIMES, "litert", lambda *_: lambda _, x: {"restored": x["image"] * np.nan}
+    )
     with pytest.raises(denoisenet.DenoisenetError, match="not numbers"):
-        denoisenet.denoise(sample(size=(16, 16)))
+        denoisenet.denoise(sample(size=(16, 16)), Model(describe("thesis_relu")))
 
 
 @pytest.mark.parametrize("name", [*shipped_names(), "dct"])
 def test_tiles_equal_the_whole_image(name, monkeypatch):
     model = denoisenet.load(name, sigma=25 if name == "dct" else None)
-    side = 2 * model.engine.geometry.overlap + 101
+    side = 2 * model.geometry.overlap + 101
     image = add_noise(
         np.tile(sample(), (4, 4, 1))[:side, : side + 2], 5 if name == "inpaint" else 25
     )
@@ -164,9 +175,7 @@ def test_tiles_equal_the_whole_image(name, monkeypatch):
     restore = denoisenet.inpaint if name == "inpaint" else denoisenet.denoise
     results = []
     for tile in (1000, 56):
-        monkeypatch.setattr(
-            model.engine, "geometry", dataclasses.replace(model.engine.geometry, tile=tile)
-        )
+        monkeypatch.setattr(model, "geometry", dataclasses.replace(model.geometry, tile=tile))
         results.append(restore(image, model).astype(int))
     assert np.abs(results[0] - results[1]).max() <= 1
 

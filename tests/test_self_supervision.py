@@ -61,7 +61,7 @@ def test_hidden_pixels_weigh_as_much_as_the_starting_model():
 def test_each_image_gets_its_own_noise_level():
     grey = np.full((96, 96, 1), 128, np.uint8)
     store = ImageStore([Plane(add_noise(grey, sigma)) for sigma in (8, 40)])
-    images, generator = NoisySet(store, denoisenet.load().engine, 9, rng()), rng(1)
+    images, generator = NoisySet(store, denoisenet.load(), 9, rng()), rng(1)
     crops = [images.random_crop(64, generator) for _ in range(12)]
     assert {round(crop.noisy.std() * 255 / 8) for crop in crops} == {1, 5}
     for crop in crops:
@@ -72,7 +72,7 @@ def test_each_image_gets_its_own_noise_level():
 @given(st.integers(1, 700), st.integers(1, 40), st.sampled_from([1, 3]))
 def test_tiles_hold_every_pixel_once(height, width, channels):
     pixels = rng().integers(0, 256, (height, width, channels), np.uint8)
-    images = NoisySet(ImageStore([Plane(pixels)]), denoisenet.load().engine, 9, rng())
+    images = NoisySet(ImageStore([Plane(pixels)]), denoisenet.load(), 9, rng())
     tiles = [plane.pixels[..., :channels] for plane in images.store.planes]
     np.testing.assert_array_equal(to_uint8(np.vstack(tiles)), pixels)
 

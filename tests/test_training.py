@@ -47,7 +47,7 @@ def test_the_thesis_preset_learns_and_leaves_a_whole_run(tmp_path, cli):
     cli(*arguments, "--steps=400")
     noisy = add_noise(sample())
     assert psnr(sample(), denoisenet.denoise(noisy, run.folder)) > psnr(sample(), noisy) + 5
-    assert run.record()["format_version"] == 1
+    assert run.record()["format_version"] == 2
     assert run.history()[-1]["step"] == run.record()["result"]["kept"]["step"] == 400
     assert read(run.picture_file).std() > 10
     assert "validation_psnr" in EventAccumulator(str(run.log_folder)).Reload().Tags()["tensors"]

@@ -4,7 +4,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from denoisenet.arrays import Array, to_uint8, with_channels
-from denoisenet.image.levels import Levels
+from denoisenet.image.levels import FileLevels, Levels
 from denoisenet.image.page import Page
 
 _PANEL = 384
@@ -13,8 +13,9 @@ _GAP = 6
 _GAIN = 4
 
 
-def comparison(before: Page, after: Page, levels: Levels) -> Array:
+def comparison(before: Page, after: Page, levels: Levels | None) -> Array:
     """Before, after and what was removed: the whole image above, a 100% crop below."""
+    levels = levels or FileLevels(lambda: [before], 1).of(before)
     height, width, _ = before.pixels.shape
     group = (before.channel_groups() or [[0]])[0]
 

@@ -1,12 +1,13 @@
 """Decides which input goes to which output, before any work starts."""
 
+import collections
 import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from denoisenet.errors import DenoisenetError
-from denoisenet.folders import find_files
+from denoisenet.folders import Survey, in_words, survey
 from denoisenet.io.atomic import location
 from denoisenet.io.formats import IMAGE_SUFFIXES, format_for
 
@@ -17,6 +18,7 @@ class Job(NamedTuple):
     source: Path
     target: Path
     mask_target: Path | None = None
+    compare: Path | None = None
 
     @property
     def is_video(self) -> bool:
@@ -27,6 +29,26 @@ class Plan(NamedTuple):
     jobs: list[Job]
     folder: Path | None
     """The output, if that is a folder."""
+    passed_over: Survey
+    """What the input folders hold besides the jobs."""
+
+
+def single_job(
+    source: Path,
+    target: Path,
+    mask_target: Path | None = None,
+    compare: Path | None = None,
+    reads: Sequence[Path] = (),
+) -> Job:
+    """`reads` are further files, such as a mask, that no output may replace."""
+    if not source.is_file():
+        raise DenoisenetError(
+            f"{source} {'is not a file' if source.exists() else 'does not exist'}"
+        )
+    job = Job(source, target, mask_target, compare)
+    _check_formats(job)
+    _check_jobs([job], {source}, reads)
+    return job
 
 
 def make_plan(
@@ -36,42 +58,52 @@ def make_plan(
     reads: Sequence[Path] = (),
     compare: Path | None = None,
 ) -> Plan:
-    """`reads` are further files, such as a mask, that no output may replace."""
+    """One file to another, or any files and folders into a folder."""
     sources, target = [Path(name) for name in inputs], Path(output)
+    masks = Path(save_mask) if save_mask else None
     for source in sources:
         if not source.exists():
             raise DenoisenetError(f"{source} does not exist")
     names_folder = target.is_dir() or output.endswith(("/", os.sep)) or not target.suffix
     if len(sources) == 1 and not sources[0].is_dir() and not names_folder:
-        plan = Plan([Job(sources[0], target, Path(save_mask) if save_mask else None)], None)
-        _check_formats(plan.jobs[0])
-    else:
-        folders = [target, *([Path(save_mask)] if save_mask else [])]
-        _check_folders(sources, folders)
-        jobs = [
-            Job(path, target / name, Path(save_mask, f"{name}.tif") if save_mask else None)
-            for source in sources
-            for path, name in _named_files(source, nested=len(sources) > 1)
-        ]
-        plan = Plan(jobs, target)
-    if (compare or save_mask) and any(job.is_video for job in plan.jobs):
-        raise DenoisenetError("--compare and --save_mask take images, not video")
-    if compare and len(plan.jobs) > 1:
-        raise DenoisenetError("--compare takes a single input image")
-    if compare:
-        format_for(compare)
-    _check_distinct(plan.jobs, set(sources), reads, compare)
-    return plan
+        return Plan([single_job(sources[0], target, masks, compare, reads)], None, Survey())
+    _check_folders(sources, [target, *([masks] if masks else [])])
+    passed_over = Survey()
+    jobs = [
+        Job(path, target / name, masks and masks / f"{name}.tif", compare)
+        for source in sources
+        for path, name in _named_files(source, passed_over, nested=len(sources) > 1)
+    ]
+    _check_jobs(jobs, set(sources), reads)
+    return Plan(jobs, target, passed_over)
 
 
-def _named_files(source: Path, *, nested: bool) -> list[tuple[Path, Path]]:
+def _named_files(source: Path, passed_over: Survey, *, nested: bool) -> list[tuple[Path, Path]]:
     if not source.is_dir():
         return [(source, Path(source.name))]
-    paths = find_files(source, IMAGE_SUFFIXES | VIDEO_SUFFIXES)
-    if not paths:
-        raise DenoisenetError(f"{source} holds no images")
+    found = survey(source, IMAGE_SUFFIXES | VIDEO_SUFFIXES)
+    if not found.files and not found.unreadable:
+        raise no_images(source, found.left_out)
+    passed_over.left_out += found.left_out
+    passed_over.unreadable += found.unreadable
     parent = Path(source.resolve().name if nested else "")
-    return [(path, parent / path.relative_to(source)) for path in paths]
+    return [(path, parent / path.relative_to(source)) for path in found.files]
+
+
+def no_images(folder: Path | str, left_out: collections.Counter[str]) -> DenoisenetError:
+    others = f", only {in_words(left_out)}" if left_out else ""
+    return DenoisenetError(f"{folder} holds no images{others}")
+
+
+def _check_jobs(jobs: Sequence[Job], named: set[Path], reads: Sequence[Path]) -> None:
+    for job in jobs:
+        if job.is_video and (job.compare or job.mask_target):
+            raise DenoisenetError("--compare and --save_mask take images, not video")
+        if job.compare and len(jobs) > 1:
+            raise DenoisenetError("--compare takes a single input image")
+        if job.compare:
+            format_for(job.compare)
+    _check_distinct(jobs, named, reads)
 
 
 def _check_formats(job: Job) -> None:
@@ -96,15 +128,13 @@ def _check_folders(sources: Sequence[Path], folders: Sequence[Path]) -> None:
                 raise DenoisenetError(f"the output {folder} lies inside the input {source}")
 
 
-def _check_distinct(
-    jobs: Sequence[Job], named: set[Path], reads: Sequence[Path], compare: Path | None
-) -> None:
+def _check_distinct(jobs: Sequence[Job], named: set[Path], reads: Sequence[Path]) -> None:
     """An output may replace its own `named` input, and nothing else that is read or written."""
     read = (*reads, *(job.source for job in jobs))
     inputs = {place for path in read for place in (location(path), path.resolve())}
     writers: dict[Path, Path] = {}
     for job in jobs:
-        for position, target in enumerate((job.target, job.mask_target, compare)):
+        for position, target in enumerate((job.target, job.mask_target, job.compare)):
             if target is None:
                 continue
             real = location(target)

@@ -1,57 +1,64 @@
-"""Restores one file."""
+"""Restores one file: read, the page stream, write."""
 
-import hashlib
+import contextlib
+import os
+import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-import numpy as np
-
-import denoisenet
 from denoisenet.arrays import Array
 from denoisenet.batch import masks
-from denoisenet.batch.compare import comparison
 from denoisenet.batch.plan import Job
-from denoisenet.errors import naming
-from denoisenet.image.levels import FileLevels, Levels
-from denoisenet.image.page import Page
-from denoisenet.inference.restorer import Advance, Restorer
+from denoisenet.errors import DenoisenetError, naming, needs_extra, reading
+from denoisenet.image.page import Page, Source
+from denoisenet.inference.operation import Advance, Findings, ignore
+from denoisenet.inference.stream import Treatment
 from denoisenet.io import atomic
-from denoisenet.io.formats import check_fits, write_image, write_pixels
+from denoisenet.io.formats import check_fits, open_image, write_image, write_pixels
 from denoisenet.io.picture import Picture
 
 T = TypeVar("T")
-LARGE_PIXELS = 16_000_000
+_LARGE_PIXELS = 16_000_000
 """Pages past this size are held one at a time."""
 
 
-@dataclass(frozen=True)
-class Treatment:
-    """What is done to every page."""
+def stamp(path: Path) -> tuple[int, ...]:
+    """Changes when the file is written to or replaced."""
+    with reading(path):
+        status = os.stat(path)
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
-    restorer: Restorer
-    inpaint: bool = False
-    strength: float = 1.0
-    mask: Array | None = None
 
-    def apply(self, page: Page, levels: Levels, advance: Advance) -> tuple[Page, Array | None]:
-        if self.inpaint:
-            return self.restorer.inpaint_page(page, levels, self.mask, advance)
-        return self.restorer.denoise_page(page, levels, self.strength, advance), None
+def restore_job(
+    job: Job,
+    treatment: Treatment,
+    advance: Advance = ignore,
+    finished: atomic.Hook | None = None,
+    *,
+    since: tuple[int, ...] | None = None,
+    large: "threading.Lock | None" = None,
+) -> list[Findings]:
+    """Returns the findings of each page. Nothing is written if the source changes meanwhile.
 
-    def fingerprint(self) -> str:
-        mask = self.mask is not None and hashlib.sha256(np.packbits(self.mask).data).hexdigest()
-        return repr(
-            (
-                denoisenet.__version__,
-                self.restorer.engine.fingerprint,
-                self.inpaint,
-                self.strength,
-                mask,
-            )
-        )
+    `since` is an earlier `stamp` of the source. `large` is held while a large picture is restored.
+    """
+    since = since or stamp(job.source)
+
+    def checked(partial: Path, target: Path) -> None:
+        if target == atomic.location(job.target) and stamp(job.source) != since:
+            raise DenoisenetError(f"{job.source} changed while it was being restored; run again")
+        if finished:
+            finished(partial, target)
+
+    if job.is_video:
+        with needs_extra("video"):
+            from denoisenet.batch.video import restore_video
+        return restore_video(job, treatment, advance, checked)
+    picture = open_image(job.source)
+    with large if large and picture.page_pixels > _LARGE_PIXELS else contextlib.nullcontext():
+        return _restore_picture(picture, job, treatment, advance, checked)
 
 
 def ahead(items: Iterator[T]) -> Iterator[T]:
@@ -63,37 +70,36 @@ def ahead(items: Iterator[T]) -> Iterator[T]:
             yield item
 
 
-def restore_picture(
-    picture: Picture,
-    job: Job,
-    treatment: Treatment,
-    advance: Advance,
-    finished: atomic.Hook | None,
-    compare: Path | None,
-) -> None:
-    levels = FileLevels(picture.pages, picture.page_count)
-    overlap = picture.page_count > 1 and picture.page_pixels <= LARGE_PIXELS
+def _restore_picture(
+    picture: Picture, job: Job, treatment: Treatment, advance: Advance, finished: atomic.Hook
+) -> list[Findings]:
+    is_small_stack = picture.page_count > 1 and picture.page_pixels <= _LARGE_PIXELS
+    overlapped = ahead if is_small_stack and treatment.model.threads > 1 else iter
+    findings: list[Findings] = []
     found: list[masks.PackedMask] = []
     sheets: list[Array] = []
 
-    def restore(page: Page) -> Page:
+    def fitting(page: Page) -> Page:
         check_fits(job.target, picture, page)
-        span = levels.of(page)
-        with naming(job.source):
-            restored, mask = treatment.apply(
-                page, span, lambda share: advance(share / picture.page_count)
-            )
-        if job.mask_target and mask is not None:
-            found.append(masks.PackedMask(mask))
-        if compare and not sheets:
-            sheets.append(comparison(page, restored, span))
-        return restored
+        return page
 
-    pages = (
-        ahead(map(restore, ahead(picture.pages()))) if overlap else map(restore, picture.pages())
-    )
-    write_image(job.target, pages, picture, finished)
+    def restored_pages() -> Iterator[Page]:
+        source = Source(lambda: overlapped(map(fitting, picture.pages())), picture.page_count)
+        with naming(job.source):
+            for restored in treatment.restore(source, advance):
+                findings.append(restored.findings)
+                if job.mask_target and restored.mask is not None:
+                    found.append(masks.PackedMask(restored.mask))
+                if job.compare and not sheets:
+                    from denoisenet.batch.compare import comparison
+
+                    sheets.append(comparison(next(picture.pages()), restored.page, restored.levels))
+                yield restored.page
+                del restored  # a large page leaves memory before the next is read
+
+    write_image(job.target, overlapped(restored_pages()), picture, finished)
     if job.mask_target:
         masks.write_masks(job.mask_target, found, finished, job.source)
-    if compare:
-        write_pixels(compare, sheets[0], job.source)
+    if job.compare:
+        write_pixels(job.compare, sheets[0], job.source)
+    return findings

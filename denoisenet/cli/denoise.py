@@ -4,8 +4,8 @@ Removes noise from images, stacks, videos, and folders of them. Nothing else in 
 
 from absl import flags
 
-from denoisenet.batch.work import Treatment
 from denoisenet.cli import restoring
+from denoisenet.inference.denoise import DenoiseOptions
 
 
 def define(options: flags.FlagValues) -> None:
@@ -18,7 +18,4 @@ def define(options: flags.FlagValues) -> None:
 def run(options: flags.FlagValues, inputs: list[str]) -> int:
     if not 0 <= options.strength <= 1:
         raise flags.Error("--strength must be from 0 to 1")
-    plan = restoring.plan(options, inputs)
-    return restoring.work(
-        options, plan, Treatment(restoring.load(options), strength=options.strength)
-    )
+    return restoring.restore(options, inputs, DenoiseOptions(options.strength))

@@ -7,8 +7,8 @@ from pathlib import Path
 from absl import flags
 
 from denoisenet.batch.masks import read_mask
-from denoisenet.batch.work import Treatment
 from denoisenet.cli import restoring
+from denoisenet.inference.inpaint import InpaintOptions
 
 
 def define(options: flags.FlagValues) -> None:
@@ -22,8 +22,5 @@ def define(options: flags.FlagValues) -> None:
 
 
 def run(options: flags.FlagValues, inputs: list[str]) -> int:
-    plan = restoring.plan(options, inputs, options.mask, options.save_mask)
-    mask = read_mask(Path(options.mask)) if options.mask else None
-    return restoring.work(
-        options, plan, Treatment(restoring.load(options), inpaint=True, mask=mask)
-    )
+    asked = InpaintOptions(read_mask(Path(options.mask)) if options.mask else None)
+    return restoring.restore(options, inputs, asked, [options.mask], options.save_mask)

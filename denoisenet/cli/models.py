@@ -6,15 +6,9 @@ import textwrap
 
 from absl import flags
 
+from denoisenet.catalog import summaries
 from denoisenet.cli import terminal
-from denoisenet.runs import shipped_names
 from denoisenet.training.settings import PRESETS
-
-_PURPOSES = {
-    "denoise": "Noise of any kind and level (the default of denoise)",
-    "inpaint": "Overlaid text, scratches and dust (the default of inpaint)",
-    "thesis_relu": "Groenbroek's patch MLP, for Gaussian noise of sigma 25",
-}
 
 
 def define(options: flags.FlagValues) -> None:
@@ -24,9 +18,8 @@ def define(options: flags.FlagValues) -> None:
 def run(options: flags.FlagValues, arguments: list[str]) -> None:
     terminal.refuse_arguments(arguments)
     print("Models, for --model:")
-    for name in shipped_names():
-        print(f"  {name:13}{_PURPOSES[name]}")
-    print(f"  {'dct':13}Yu and Sapiro's DCT baseline; needs --sigma")
+    for name, summary in summaries().items():
+        print(f"  {name:13}{summary}")
     print("\nPresets, for train --preset:")
     for name, preset in PRESETS.items():
         values = " ".join(

@@ -66,6 +66,11 @@ def define_output(options: flags.FlagValues, help: str) -> None:
     flags.DEFINE_string("output", None, f"{help} Short: -o.", options, short_name="o")
 
 
+def define_threads(options: flags.FlagValues) -> None:
+    text = "CPU threads. Default: all the cores, or the container's quota."
+    flags.DEFINE_integer("threads", None, text, lower_bound=1, flag_values=options)
+
+
 def require(options: flags.FlagValues, *names: str) -> None:
     for name in names:
         if not options[name].value:

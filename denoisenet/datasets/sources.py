@@ -72,7 +72,7 @@ def _planes(path: Path, page: Page, levels: Levels) -> Iterator[Plane]:
         pixels = page.pixels[..., group]
         if len(group) == 3 and (pixels == pixels[..., :1]).all():
             pixels = pixels[..., :1]
-        yield from _plane(path, pixels, page.valid(pixels), levels)
+        yield from _plane(path, pixels, page.valid()[..., group[: pixels.shape[2]]], levels)
 
 
 def paired_pages(clean: Picture, noisy: Picture) -> Iterator[tuple[Page, Page]]:
@@ -112,6 +112,6 @@ def read_pairs(clean: Path, noisy: Path) -> Iterator[Plane]:
         for target, page in paired_pages(open_image(clean_path), source):
             for group in page.channel_groups():
                 parts = [p.pixels[..., group] for p in (page, target)]
-                valid = np.concatenate([page.valid(parts[0]), target.valid(parts[1])], axis=-1)
+                valid = np.dstack([p.valid()[..., group] for p in (page, target)])
                 names = f"{clean_path} and {noisy_path}"
                 yield from _plane(names, np.concatenate(parts, axis=-1), valid, levels.of(page))

@@ -13,13 +13,12 @@ import numpy as np
 
 import denoisenet
 from denoisenet.arrays import Array
+from denoisenet.catalog import describe
 from denoisenet.corruptions import noise
 from denoisenet.errors import DenoisenetError, needs_extra
 from denoisenet.export import FORMATS
 from denoisenet.geometry import Geometry
-from denoisenet.inference.api import check_sigma
 from denoisenet.io import atomic
-from denoisenet.runs import find_run
 
 _TOLERANCE = 0.5 / 255
 _OUTLIER_SHARE = 1e-3
@@ -38,8 +37,8 @@ def export(
     output = Path(output)
     if format not in FORMATS:
         raise DenoisenetError(f"unknown format {format!r}; choose from {', '.join(FORMATS)}")
-    check_sigma(model, sigma)
-    run = None if sigma else find_run(model)
+    description = describe(model, sigma)
+    run = description.run
     atomic.refuse_existing(output, overwrite)
     if output.is_dir() and any(output.iterdir()) and not (output / "saved_model.pb").exists():
         raise DenoisenetError(
@@ -53,10 +52,8 @@ def export(
                 importlib.import_module(module)
 
     from denoisenet.export.writers import WRITERS, restored
-    from denoisenet.models.dct import Dct
-    from denoisenet.models.saving import load_model
 
-    source = load_model(run.keras_file) if run else Dct(float(sigma or 0))
+    source = description.keras_model()
     write, note = WRITERS[format]
     images = _probe_images(source.geometry)
     output.parent.mkdir(parents=True, exist_ok=True)

@@ -6,33 +6,23 @@ It replaces the images in the `.npz` file ARRAYS by their results, and prints th
 import functools
 import json
 import sys
-from collections.abc import Callable
+from pathlib import Path
 
 import numpy as np
 
 from denoisenet.arrays import Array
+from denoisenet.cores import usable_cores
+from denoisenet.geometry import DEFAULT_SIGNATURE
+from denoisenet.inference.runtimes import RUNTIMES
 from denoisenet.memory import with_peak_memory
 
 
-def _open(format: str, path: str) -> Callable[[Array], Array]:
-    if format == "litert":
-        from ai_edge_litert.interpreter import Interpreter
-
-        runner = Interpreter(path).get_signature_runner("serving_default")
-        return lambda image: runner(image=image)["restored"]
-    if format == "onnx":
-        import onnxruntime
-
-        session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
-        return lambda image: session.run(["restored"], {"image": image})[0]
-    import tensorflow as tf
-
-    loaded = tf.saved_model.load(path)
-    return lambda image: loaded.signatures["serving_default"](image=image)["restored"].numpy()
-
-
 def main(format: str, path: str, arrays: str) -> None:
-    run = _open(format, path)
+    runtime = RUNTIMES[format](Path(path), usable_cores())
+
+    def run(image: Array) -> Array:
+        return runtime(DEFAULT_SIGNATURE, {"image": image})["restored"]
+
     with np.load(arrays) as images:
         results, peaks = zip(
             *(with_peak_memory(functools.partial(run, images[n])) for n in images), strict=True

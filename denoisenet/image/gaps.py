@@ -23,3 +23,13 @@ def filled(pixels: Array, valid: Array) -> Array:
         mirrored = np.clip(2 * nearest - gaps, 0, last)
         plane[~known] = plane[tuple(np.where(known[tuple(mirrored)], mirrored, nearest))]
     return result
+
+
+def nearest_filled(pixels: Array, gaps: Array) -> Array:
+    """Gives each pixel of `gaps`, which is HxW, the values of the nearest one outside them."""
+    from scipy import ndimage
+
+    nearest = ndimage.distance_transform_edt(gaps, return_distances=False, return_indices=True)
+    result = pixels.copy()
+    result[gaps] = pixels[tuple(nearest[:, gaps])]
+    return result

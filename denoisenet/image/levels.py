@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from denoisenet.arrays import Array
-from denoisenet.image.page import Page
+from denoisenet.image.page import Page, Source
 
 _SAMPLES = 1 << 20
 _TAIL_PERCENT = 0.05
@@ -34,6 +34,8 @@ class Levels(NamedTuple):
 
 def type_levels(page: Page) -> Levels | None:
     """The range of an 8-bit or narrower type. Other types say nothing about their data."""
+    if page.levels:
+        return Levels(*page.levels)
     if page.pixels.dtype == bool:
         return Levels(0, 1)
     if page.pixels.itemsize > 1:
@@ -46,13 +48,15 @@ def sample(page: Page, count: int) -> Array:
     """About `count` of the page's valid values, from scattered pixels, the same every time."""
     channels = [c for group in page.channel_groups() for c in group]
     height, width, _ = page.pixels.shape
-    if height * width * len(channels) <= count:
-        values = page.pixels[..., channels]
-    else:
+    places: tuple[Array | slice, ...] = slice(None), slice(None)
+    if height * width * len(channels) > count:
         rng, pixels = np.random.default_rng(0), max(count // len(channels), 1)
-        rows, columns = np.divmod(np.sort(rng.integers(height * width, size=pixels)), width)
-        values = page.pixels[rows, columns][:, channels]
-    return values[page.valid(values)].astype(np.float64)
+        places = np.divmod(np.sort(rng.integers(height * width, size=pixels)), width)
+
+    def part(array: Array) -> Array:
+        return array[places][..., channels]
+
+    return part(page.pixels)[page.valid(part)].astype(np.float64)
 
 
 def robust_levels(values: Array) -> Levels:
@@ -104,3 +108,9 @@ class StreamLevels:
         elif seen.black < seen.white and (seen.black < black - slack or seen.white > white + slack):
             self._levels = Levels(min(black, seen.black), max(white, seen.white))
         return self._levels
+
+
+def source_levels(source: Source) -> FileLevels | StreamLevels:
+    if source.page_count is None:
+        return StreamLevels()
+    return FileLevels(source.pages, source.page_count)

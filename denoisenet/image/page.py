@@ -1,8 +1,9 @@
 """One plane of pixels, and what its channels mean."""
 
 import math
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -39,6 +40,10 @@ class Page:
     """The EXIF orientation that the file stores this page with."""
     native: Any = None
     """What the format's own writer needs in order to store the page as it was."""
+    missing: Array | None = None
+    """HxWx1 or HxWxC, and true at the pixels that hold no data."""
+    levels: tuple[float, float] | None = None
+    """Black and white, where the format fixes them and the type does not."""
 
     @classmethod
     def plain(cls, pixels: Array, **details: Any) -> "Page":
@@ -54,14 +59,31 @@ class Page:
         joint = 0 if self.model == "bands" or len(channels) < 3 else 3
         return ([channels[:joint]] if joint else []) + [[c] for c in channels[joint:]]
 
-    def valid(self, pixels: Array) -> Array:
-        """Where `pixels`, a part of this page, holds measurements."""
+    @property
+    def may_have_gaps(self) -> bool:
+        return self.pixels.dtype.kind == "f" or self.no_data is not None or self.missing is not None
+
+    def valid(self, part: Callable[[Array], Array] = np.asarray) -> Array:
+        """Where the page holds measurements. `part` picks a part of any array of its shape."""
+        pixels = part(self.pixels)
         usable = np.isfinite(pixels)
-        return usable if self.no_data is None else usable & (pixels != self.no_data)
+        if self.no_data is not None:
+            usable &= pixels != self.no_data
+        if self.missing is not None:
+            usable &= ~part(np.broadcast_to(self.missing, self.pixels.shape))
+        return usable
 
     def stored(self) -> Array:
         """The pixels in the file's own orientation."""
         return upright(self.pixels, {6: 8, 8: 6}.get(self.orientation, self.orientation))
+
+
+class Source(NamedTuple):
+    """Pages that belong together: those of an array, a file or a live stream."""
+
+    pages: Callable[[], Iterator[Page]]
+    page_count: int | None
+    """None for a live stream, which can be read only once."""
 
 
 def upright(pixels: Array, orientation: int) -> Array:

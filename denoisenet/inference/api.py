@@ -1,8 +1,7 @@
 """The functions that work on arrays."""
 
-import functools
-import math
-from collections.abc import Callable, Iterable, Iterator
+import collections
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Literal, overload
 
@@ -10,68 +9,60 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from denoisenet.arrays import Array
-from denoisenet.errors import DenoisenetError
-from denoisenet.image.levels import FileLevels, Levels, StreamLevels
-from denoisenet.image.page import Page, check_size
+from denoisenet.image.page import Page, Source, check_size
 from denoisenet.image.shapes import array_page, as_stack
-from denoisenet.inference.restorer import Restorer
-from denoisenet.inference.runtimes import DctEngine, LiteRtEngine, TensorFlowEngine
-from denoisenet.runs import Run, find_run
+from denoisenet.inference.denoise import DenoiseOptions
+from denoisenet.inference.inpaint import InpaintOptions
+from denoisenet.inference.model import Model, load
+from denoisenet.inference.operation import Restored
+from denoisenet.inference.stream import Treatment
 
-Model = str | Path | Restorer
+ModelLike = str | Path | Model
 ChannelAxis = int | Literal["auto"] | None
 
 
-def check_sigma(model: Model, sigma: float | None) -> None:
-    if model == "dct" and not (sigma is not None and 0 < sigma < math.inf):
-        raise DenoisenetError(
-            "the model dct needs --sigma, a positive noise level in 8-bit grey levels"
-        )
-    if model != "dct" and sigma is not None:
-        raise DenoisenetError("only the model dct takes --sigma")
+class _Canvas:
+    """An array as pages, and a new one like it that takes their results."""
+
+    def __init__(self, image: ArrayLike, channel_axis: ChannelAxis) -> None:
+        array = np.asarray(image)
+        self._stack = as_stack(array, channel_axis)
+        check_size(self._stack.shape[1:], self._stack.itemsize)
+        self.result = np.empty_like(array)
+        self._targets, self._missing = as_stack(self.result, channel_axis), None
+        if isinstance(image, np.ma.MaskedArray):
+            missing = np.ma.getmaskarray(image).copy()
+            self._missing = as_stack(missing, channel_axis)
+            self.result = np.ma.MaskedArray(
+                self.result, missing, fill_value=image.fill_value, hard_mask=image.hardmask
+            )
+        self.source = Source(self._pages, len(self._stack))
+        self.masks: list[Array] = []
+        self.done = 0
+
+    def _pages(self) -> Iterator[Page]:
+        for index, pixels in enumerate(self._stack):
+            yield array_page(pixels, None if self._missing is None else self._missing[index])
+
+    def add(self, restored: Restored) -> None:
+        self._targets[self.done] = restored.page.pixels
+        if self._missing is not None:
+            self._missing[self.done] = restored.page.missing
+        if restored.mask is not None:
+            self.masks.append(restored.mask)
+        self.done += 1
 
 
-def load(model: Model = "denoise", *, device: str = "cpu", sigma: float | None = None) -> Restorer:
-    """Loads a shipped model by name, a run folder, or `"dct"` with its `sigma`.
-
-    `device="gpu"` runs the Keras model through TensorFlow instead of LiteRT.
-    """
-    check_sigma(model, sigma)
-    if isinstance(model, Restorer):
-        return model
-    if device not in ("cpu", "gpu") or (sigma and device != "cpu"):
-        raise DenoisenetError(f"the model {model} can't run on the device {device!r}")
-    if sigma:
-        return Restorer(DctEngine(sigma))
-    run = find_run(model)
-    return _loaded(Run(run.folder.resolve()), device, run.record_file.stat().st_mtime_ns)
-
-
-@functools.lru_cache(maxsize=2)
-def _loaded(run: Run, device: str, version: int) -> Restorer:
-    return Restorer(LiteRtEngine(run) if device == "cpu" else TensorFlowEngine(run, "GPU"))
-
-
-def _map_pages(
-    image: ArrayLike,
-    channel_axis: ChannelAxis,
-    restore: Callable[[int, Page, Levels], Page],
-    levels: FileLevels | StreamLevels | None = None,
-) -> Array:
-    array = np.asarray(image)
-    stack = as_stack(array, channel_axis)
-    check_size(stack.shape[1:], stack.itemsize)
-    levels = levels or FileLevels(lambda: map(array_page, stack), len(stack))
-    result = np.empty_like(array)
-    for index, target in enumerate(as_stack(result, channel_axis)):
-        page = array_page(stack[index])
-        target[...] = restore(index, page, levels.of(page)).pixels
-    return result
+def _restored(image: ArrayLike, channel_axis: ChannelAxis, treatment: Treatment) -> _Canvas:
+    canvas = _Canvas(image, channel_axis)
+    for restored in treatment.restore(canvas.source):
+        canvas.add(restored)
+    return canvas
 
 
 def denoise(
     image: ArrayLike,
-    model: Model = "denoise",
+    model: ModelLike = "denoise",
     *,
     strength: float = 1.0,
     sigma: float | None = None,
@@ -80,41 +71,43 @@ def denoise(
     """Removes noise, and returns a new array of the same shape and type.
 
     Args:
-        image: HxW, HxWxC, NxHxW or NxHxWxC; integers or floats on any scale. Three channels are
-            RGB, four are RGBA, and any other number are separate bands.
+        image: HxW, HxWxC, NxHxW, NxHxWxC or NxCxHxW; integers or floats on any scale. Three
+            channels are RGB, four are RGBA, and any other number are separate bands. A masked
+            array keeps its mask, and what lies under that.
         model: A shipped model's name, a run folder, `"dct"`, or what `load` returned.
         strength: From 0 (no change) to 1. Lower values keep some grain.
         sigma: The noise level for `"dct"`, in 8-bit grey levels.
         channel_axis: The axis of the channels, or None if there is none.
     """
-    restorer = load(model, sigma=sigma)
-    return _map_pages(
-        image, channel_axis, lambda _, page, levels: restorer.denoise_page(page, levels, strength)
-    )
+    treatment = Treatment(load(model, sigma=sigma), DenoiseOptions(strength))
+    return _restored(image, channel_axis, treatment).result
 
 
 def denoise_frames(
     frames: Iterable[ArrayLike],
-    model: Model = "denoise",
+    model: ModelLike = "denoise",
     *,
     strength: float = 1.0,
     channel_axis: ChannelAxis = "auto",
 ) -> Iterator[Array]:
     """Denoises a live stream, each frame before it asks for the next, on one scale."""
-    restorer, levels = load(model), StreamLevels()
-    for frame in frames:
-        yield _map_pages(
-            frame,
-            channel_axis,
-            lambda _, page, span: restorer.denoise_page(page, span, strength),
-            levels,
-        )
+    waiting: collections.deque[_Canvas] = collections.deque()
+
+    def pages() -> Iterator[Page]:
+        for frame in frames:
+            waiting.append(_Canvas(frame, channel_axis))
+            yield from waiting[-1].source.pages()
+
+    for restored in Treatment(load(model), DenoiseOptions(strength)).restore(Source(pages, None)):
+        waiting[0].add(restored)
+        if waiting[0].done == waiting[0].source.page_count:
+            yield waiting.popleft().result
 
 
 @overload
 def inpaint(
     image: ArrayLike,
-    model: Model = ...,
+    model: ModelLike = ...,
     *,
     mask: ArrayLike | None = ...,
     return_mask: Literal[False] = ...,
@@ -123,7 +116,7 @@ def inpaint(
 @overload
 def inpaint(
     image: ArrayLike,
-    model: Model = ...,
+    model: ModelLike = ...,
     *,
     mask: ArrayLike | None = ...,
     return_mask: Literal[True],
@@ -131,7 +124,7 @@ def inpaint(
 ) -> tuple[Array, Array]: ...
 def inpaint(
     image: ArrayLike,
-    model: Model = "inpaint",
+    model: ModelLike = "inpaint",
     *,
     mask: ArrayLike | None = None,
     return_mask: bool = False,
@@ -144,17 +137,8 @@ def inpaint(
         mask: HxW, or NxHxW for a stack; true or non-zero means repair. Default: find the marks.
         return_mask: Also return the boolean mask that was repaired.
     """
-    restorer, used = load(model), []
-    given = None if mask is None else np.asarray(mask) != 0
-    pages = len(as_stack(np.asarray(image), channel_axis))
-    if given is not None and given.ndim != 2 and given.shape[:-2] != (pages,):
-        raise DenoisenetError(f"a mask is HxW, or {pages}xHxW for this image, not {given.shape}")
-
-    def restore(index: int, page: Page, levels: Levels) -> Page:
-        own = given[index] if given is not None and given.ndim == 3 else given
-        page, found = restorer.inpaint_page(page, levels, own)
-        used.append(found)
-        return page
-
-    result = _map_pages(image, channel_axis, restore)
-    return (result, np.stack(used) if pages > 1 else used[0]) if return_mask else result
+    options = InpaintOptions(None if mask is None else np.asarray(mask) != 0)
+    canvas = _restored(image, channel_axis, Treatment(load(model), options))
+    if not return_mask:
+        return canvas.result
+    return canvas.result, np.stack(canvas.masks) if canvas.done > 1 else canvas.masks[0]

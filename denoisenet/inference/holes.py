@@ -5,28 +5,33 @@ from collections.abc import Callable
 import numpy as np
 
 from denoisenet.arrays import Array
+from denoisenet.image.page import Page
 
 _RIM = 6
 """Pixels this close to a known one are left to the model."""
 
 
 def shrink_holes(
-    pixels: Array, mask: Array, fill: Callable[[Array, Array], Array]
+    page: Page, mask: Array, fill: Callable[[Array, Array], Array]
 ) -> tuple[Array, Array]:
     """Fills the cores from a half-size copy, by `fill`. Returns the pixels and the rims left."""
     from scipy import ndimage
 
+    pixels = page.pixels
     core = ndimage.minimum_filter(mask, 2 * _RIM + 1, mode="nearest")
     if not core.any():
         return pixels, mask
     height, width = ((side + 1) // 2 for side in mask.shape)
     total = np.zeros((height, width, pixels.shape[2]), np.result_type(pixels.dtype, np.float32))
     count = np.zeros((height, width, 1), np.float32)
+    usable = ~mask & page.valid().all(axis=2) if page.may_have_gaps else ~mask
     for row, column in np.ndindex(2, 2):
-        known = ~mask[row::2, column::2, None]
+        known = usable[row::2, column::2, None]
         part = slice(known.shape[0]), slice(known.shape[1])
         total[part] += np.where(known, pixels[row::2, column::2], 0)
         count[part] += known
+    if not count.any():
+        return pixels, mask
     small = fill(total / np.maximum(count, 1), count[..., 0] == 0)
     where = np.array(np.nonzero(core)) / 2 - 0.25
     values = [

@@ -1,12 +1,13 @@
 """The image-to-image contract that every model keeps."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import keras
 from keras import ops
 
 from denoisenet.arrays import Tensor
-from denoisenet.geometry import FIND_MARKS, Geometry
+from denoisenet.geometry import DEFAULT_SIGNATURE, FIND_MARKS, Geometry
 
 
 def _mirror(images: Tensor, axis: int, border: int, multiple: int) -> Tensor:
@@ -18,6 +19,15 @@ def _mirror(images: Tensor, axis: int, border: int, multiple: int) -> Tensor:
     return ops.take(images, ops.minimum(position, 2 * size - 1 - position), axis=axis)
 
 
+class Signature(NamedTuple):
+    """A function that a run stores in its `model.tflite`."""
+
+    function: Callable[..., dict[str, Tensor]]
+    """From float32 keyword arguments to named outputs."""
+    shapes: dict[str, tuple[int | None, ...]]
+    """Of each argument; None is a free size."""
+
+
 class ImageModel(keras.Model):
     """Maps float32 NxHxWxC images (0 to 1, grey or RGB) to restored ones of the same shape.
 
@@ -25,6 +35,8 @@ class ImageModel(keras.Model):
     """
 
     geometry: Geometry
+    interface = "plain"
+    """Names what `signatures` holds. `inference.stream.OPERATIONS` says who can run that."""
     half_precision_weights = False
     """Whether the LiteRT copy may store its weights as float16."""
 
@@ -38,6 +50,13 @@ class ImageModel(keras.Model):
     def restore(self, tiles: Tensor) -> Tensor:
         """The network alone, on input that already fits `geometry`."""
         raise NotImplementedError
+
+    def signatures(self) -> dict[str, Signature]:
+        """What inference runs. By default, `restore` on one padded tile."""
+        geometry = self.geometry
+        shape = (1, *(geometry.size or (None, None)), geometry.channels + geometry.finds_marks)
+        tile = Signature(lambda image: {"restored": self.restore(image)}, {"image": shape})
+        return {DEFAULT_SIGNATURE: tile}
 
     def call(self, image: Tensor) -> Tensor:
         count, height, width, channels = ops.shape(image)

@@ -55,6 +55,7 @@ class Inpainter(ImageModel):
     Right beside such a pixel less is enough, so that a mark's soft rim goes with it.
     """
 
+    interface = "marks"
     half_precision_weights = True
 
     def __init__(

@@ -1,22 +1,29 @@
 """Saves and loads `.keras` files."""
 
+import importlib
 import json
+import pkgutil
 import tempfile
 import zipfile
 from pathlib import Path
 from typing import Any
 
+import keras
+
+from denoisenet import models
 from denoisenet.errors import DenoisenetError, reading
 from denoisenet.io import atomic
-from denoisenet.models.autoencoder import PatchSsda, Ssda, ZoneSsda
 from denoisenet.models.base import ImageModel
-from denoisenet.models.denoiser import Denoiser
-from denoisenet.models.inpainter import Inpainter
-from denoisenet.models.mlp import PatchMlp
 
-_CLASSES = {
-    kind.__name__: kind for kind in (Denoiser, Inpainter, PatchMlp, Ssda, PatchSsda, ZoneSsda)
-}
+
+def model_class(name: str) -> type[ImageModel]:
+    """Any model that a file of this package registers with Keras."""
+    for module in pkgutil.iter_modules(models.__path__, f"{models.__name__}."):
+        importlib.import_module(module.name)
+    kind = keras.saving.get_registered_object(f"denoisenet>{name}")
+    if not (isinstance(kind, type) and issubclass(kind, ImageModel)):
+        raise DenoisenetError(f"{name!r} is not a denoisenet model")
+    return kind
 
 
 def save_model(model: ImageModel, path: Path) -> None:
@@ -30,9 +37,8 @@ def load_model(path: Path) -> ImageModel:
     with reading(path):
         with zipfile.ZipFile(path) as archive:
             saved = json.loads(archive.read("config.json"))
-        if saved["class_name"] not in _CLASSES:
-            raise DenoisenetError(f"{saved['class_name']!r} is not a denoisenet model")
-        model = _CLASSES[saved["class_name"]](**{k: _plain(v) for k, v in saved["config"].items()})
+        kind = model_class(saved["class_name"])
+        model = kind(**{name: _plain(value) for name, value in saved["config"].items()})
         model.load_weights(path)
     return model
 

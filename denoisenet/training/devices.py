@@ -1,16 +1,27 @@
 """The devices and machines that share a run."""
 
 import functools
+import json
 import os
 
 import tensorflow as tf
+
+from denoisenet.errors import DenoisenetError
+
+
+def _cluster() -> object:
+    """Schedulers set TF_CONFIG to nothing, or to `{}`, for a job on one machine."""
+    try:
+        return json.loads(os.environ.get("TF_CONFIG", "").strip() or "{}").get("cluster")
+    except (ValueError, AttributeError) as error:
+        raise DenoisenetError(f"TF_CONFIG is not a JSON object: {error}") from error
 
 
 class Devices:
     """One device, all local ones mirrored, or the workers that TF_CONFIG lists."""
 
     def __init__(self) -> None:
-        self.is_chief, self.is_cluster = True, "TF_CONFIG" in os.environ
+        self.is_chief, self.is_cluster = True, bool(_cluster())
         if self.is_cluster:
             self.strategy = tf.distribute.MultiWorkerMirroredStrategy()
             self.is_chief = self.strategy.extended.should_checkpoint

@@ -12,8 +12,9 @@ from numpy.random import Generator
 
 from denoisenet.arrays import Array
 from denoisenet.datasets.store import ImageStore, Plane, spool
-from denoisenet.inference.runtimes import Engine, run_tile
+from denoisenet.inference.model import Model
 from denoisenet.inference.tiling import tiles
+from denoisenet.inference.unit_tiles import run_tile
 from denoisenet.training.noise_model import NoiseModel
 
 _TILE = 320
@@ -26,10 +27,8 @@ class NoisyCrop(NamedTuple):
     noise: NoiseModel
 
 
-def _denoised_tiles(
-    images: ImageStore, engine: Engine, most: int, rng: Generator
-) -> Iterator[Plane]:
-    geometry = dataclasses.replace(engine.geometry, tile=_TILE, overlap=0)
+def _denoised_tiles(images: ImageStore, model: Model, most: int, rng: Generator) -> Iterator[Plane]:
+    geometry = dataclasses.replace(model.geometry, tile=_TILE, overlap=0)
     places = [
         (plane, tile)
         for plane in images.planes
@@ -39,15 +38,15 @@ def _denoised_tiles(
         plane, tile = places[index]
         noisy = plane._replace(pixels=tile.cut(plane.pixels)).unit()
         inside = noisy.clip(0, 1)
-        denoised = run_tile(engine, inside, None)[0] + noisy - inside
+        denoised = run_tile(model, inside)[0] + noisy - inside
         yield Plane(np.dstack([noisy, denoised])[tile.keep], 0, 1)
 
 
 class NoisySet:
     """A random choice of at most `most` tiles, so that a short run on a huge set starts soon."""
 
-    def __init__(self, images: ImageStore, engine: Engine, most: int, rng: Generator) -> None:
-        self.store = spool(_denoised_tiles(images, engine, most, rng))
+    def __init__(self, images: ImageStore, model: Model, most: int, rng: Generator) -> None:
+        self.store = spool(_denoised_tiles(images, model, most, rng))
         self._noises = []
         for plane in self.store.planes:
             tile = ImageStore([plane])

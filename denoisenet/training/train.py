@@ -115,9 +115,8 @@ def _finish(run: Run, record: dict[str, Any], task: Task, progress: Progress) ->
         "start": progress.history[0],
         "kept": kept,
     }
-    atomic.write_json(
-        run.record_file, record | {"geometry": dataclasses.asdict(model.geometry), "result": result}
-    )
+    description = {"interface": model.interface, "geometry": dataclasses.asdict(model.geometry)}
+    atomic.write_json(run.record_file, record | description | {"result": result})
     run.checkpoint_file.unlink(missing_ok=True)
     name = "validation_psnr" if "validation_psnr" in kept else "validation_loss"
     summary = "%s: %d updates in %.0f s; %s went from %.4g to %.4g."

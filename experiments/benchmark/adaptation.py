@@ -41,7 +41,7 @@ _CASES = flags.DEFINE_list(
 
 def _folder(name: str) -> Path:
     """Runs are cached for one version of the shipped model."""
-    return Path(CACHE.value, f"adapt-{denoisenet.load().engine.fingerprint[:8]}", name)
+    return Path(CACHE.value, f"adapt-{denoisenet.load().fingerprint[:8]}", name)
 
 
 def _taken_by(maker: str, data: Path) -> list[str]:

@@ -16,10 +16,9 @@ from denoisenet.datasets.sources import read_pairs
 from denoisenet.datasets.splits import hold_out, load_split
 from denoisenet.datasets.store import ImageStore, spool
 from denoisenet.errors import DenoisenetError
-from denoisenet.inference.runtimes import LiteRtEngine
+from denoisenet.inference.model import load
 from denoisenet.models.base import ImageModel
 from denoisenet.models.denoiser import Denoiser
-from denoisenet.runs import find_run
 from denoisenet.training import pairs
 from denoisenet.training.noisy_set import NoisySet
 from denoisenet.training.self_supervision import METHODS, RISK, Method
@@ -98,10 +97,10 @@ def from_noisy(
         str(settings.noisy), settings.validation, settings.max_images, settings.seed
     )
     fixed = generator(settings.seed, Stream.VALIDATION)
-    engine = LiteRtEngine(find_run(str(settings.init)))
+    start = load(str(settings.init))
     most = max(_LEAST_TILES, common.expected_steps(settings) // _UPDATES_PER_TILE)
-    training = NoisySet(stores[0], engine, most, fixed)
-    validation = NoisySet(stores[1], engine, _LEAST_TILES, fixed)
+    training = NoisySet(stores[0], start, most, fixed)
+    validation = NoisySet(stores[1], start, _LEAST_TILES, fixed)
     chosen, correlation = METHODS[settings.self_supervision], training.neighbour_correlation()
     too_correlated = correlation > max_correlation
     if too_correlated:

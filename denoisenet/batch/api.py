@@ -1,0 +1,50 @@
+"""The function that works on files."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from denoisenet.batch.masks import read_mask
+from denoisenet.batch.plan import single_job
+from denoisenet.batch.work import restore_job
+from denoisenet.inference.api import ModelLike
+from denoisenet.inference.model import load
+from denoisenet.inference.operation import Findings
+from denoisenet.inference.stream import Treatment, options_for
+from denoisenet.io import atomic
+
+
+def restore_file(
+    source: str | Path,
+    target: str | Path,
+    model: ModelLike | None = None,
+    *,
+    operation: str | None = None,
+    mask: str | Path | ArrayLike | None = None,
+    overwrite: bool = False,
+    **options: Any,
+) -> list[Findings]:
+    """Restores an image, stack or video with its metadata, as the command does.
+
+    Returns what the operation found on each page, such as the share that it `repaired`.
+
+    Args:
+        target: Its extension picks the format.
+        model: As for `denoise`. Default: the shipped model of the operation.
+        operation: `"denoise"` or `"inpaint"`. Default: `"inpaint"` if there is a mask, else what
+            the model was made for, else `"denoise"`.
+        mask: An image file that is white where to repair, or an array as for `inpaint`.
+        overwrite: Replace `target` if it exists.
+        options: The operation's other keyword arguments, such as `strength`.
+    """
+    mask_file = Path(mask) if isinstance(mask, str | os.PathLike) else None
+    job = single_job(Path(source), Path(target), reads=[mask_file] if mask_file else [])
+    atomic.refuse_existing(job.target, overwrite)
+    if mask is not None:
+        operation = operation or "inpaint"
+        options["mask"] = read_mask(mask_file) if mask_file else np.asarray(mask) != 0
+    loaded = load(model or operation or "denoise")
+    return restore_job(job, Treatment(loaded, options_for(loaded, operation, **options)))
