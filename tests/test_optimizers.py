@@ -85,6 +85,24 @@ def test_a_saved_model_resumes_exactly(tmp_path):
     )
 
 
+@pytest.mark.parametrize("rate", [0.0, 1e-9, 5.0])
+def test_a_model_loads_whatever_a_callback_did_to_its_rate(rate, tmp_path):
+    model = regression()
+    fit(model, 5)
+    model.optimizer.learning_rate = rate  # as ReduceLROnPlateau and LearningRateScheduler do
+    model.save(tmp_path / "model.keras")
+    loaded = keras.saving.load_model(tmp_path / "model.keras")
+    np.testing.assert_allclose(fit(loaded, 9), fit(regression(), 14), atol=1e-6)
+
+
+@pytest.mark.parametrize(("rate", "step"), [(0.0, 1e-6), (5.0, 0.01)])
+def test_the_first_step_keeps_to_its_bounds(rate, step):
+    variable, optimizer = keras.Variable([0.0]), RpropDecay(decay_lambda=0)
+    optimizer.learning_rate = rate
+    optimizer.apply([-tf.ones(1)], [variable])
+    assert variable.numpy() == pytest.approx(step)
+
+
 def test_sparse_gradients_add_up_before_their_sign_is_taken():
     table = keras.Variable(np.zeros((3, 1), "float32"))
     gradient = tf.IndexedSlices(

@@ -15,7 +15,7 @@ from denoisenet.runs import Run, find_run
 from denoisenet.training import loop
 from denoisenet.training.checkpoint import Checkpoint
 from denoisenet.training.settings import make_settings
-from denoisenet.training.tasks.autoencoder import sparsity_penalty
+from denoisenet.training.tasks import autoencoder
 from denoisenet.training.train import train
 from tests.helpers import COMMAND, SAMPLES, add_noise, make_faces, psnr, read, sample, save
 
@@ -44,7 +44,7 @@ def test_the_thesis_preset_learns_and_leaves_a_whole_run(tmp_path, cli):
         "--sigma=20-30",
         "--dropout=0.1",
     )
-    cli(*arguments, "--steps=400")
+    assert "Training 100%" in cli(*arguments, "--steps=400").err
     noisy = add_noise(sample())
     assert psnr(sample(), denoisenet.denoise(noisy, run.folder)) > psnr(sample(), noisy) + 5
     assert run.record()["format_version"] == 2
@@ -66,7 +66,6 @@ def test_ssda_serves_both_verbs_at_its_own_size_only(faces, tmp_path, cli):
         run,
         "--width=16",
         "--decay_lambda=0.001",
-        "--max_step=0.01",
         "--steps=150",
     )
     face = read(faces / "05.png")
@@ -74,6 +73,34 @@ def test_ssda_serves_both_verbs_at_its_own_size_only(faces, tmp_path, cli):
     np.testing.assert_allclose(denoisenet.inpaint(face, run), denoisenet.denoise(face, run), atol=1)
     with pytest.raises(denoisenet.DenoisenetError, match="needs 16x20 pixels, not 96x96"):
         denoisenet.denoise(sample(), run)
+
+
+@pytest.mark.parametrize("preset", ["ssda", "ssda_zones", "ssda_xie"])
+def test_an_autoencoder_takes_the_mean_sample_off_its_input(preset, faces):
+    model, plain = (
+        autoencoder.make_task(
+            make_settings(preset, data=faces, validation=faces, width=4, **given)
+        ).model
+        for given in ({}, {"centring": "none"})
+    )
+    mean = np.mean([read(path) / 255 for path in faces.iterdir()], axis=0, dtype="float32")
+    mean = np.full((12, 12), mean.mean()) if preset == "ssda_xie" else mean
+    vectors = model.split(mean[None, ..., None])
+    np.testing.assert_allclose(model.encode(vectors, [0]), 0.5, atol=1e-5)
+    np.testing.assert_allclose(
+        model.decode(tf.zeros((len(vectors), 1, 4)), [0]), vectors, atol=0.01
+    )
+    np.testing.assert_allclose(plain.encode(0 * vectors, [0]), 0.5)
+
+
+def test_the_thesis_network_takes_another_start_and_output(tmp_path):
+    given = {"data": SAMPLES, "patch_size": 6, "output_activation": "relu", "start_deviation": 1.0}
+    run = train(make_settings("thesis_relu", steps=1, **given), tmp_path / "run")
+    model = load_model(run.keras_file)
+    assert np.std(model.get_weights()[0]) == pytest.approx(1, abs=0.03)
+    assert np.min(model.denoise_patches(np.ones((1, 108), "float32"))) == 0
+    with pytest.raises(denoisenet.DenoisenetError, match="from -1 to 1"):
+        train(make_settings("thesis_tanh", **given), tmp_path / "tanh")
 
 
 def test_soap_is_refused_for_whole_images(faces, tmp_path):
@@ -87,7 +114,13 @@ def test_soap_is_refused_for_whole_images(faces, tmp_path):
     [
         ("--preset=ssda_zones", "--zone_size=8", "--layers=2"),
         ("--preset=ssda_xie", "--patch_size=4", "--batch_size=32", "--learning_rate=0.03"),
-        ("--preset=ssda", "--optimizer=adam", "--batch_size=4", "--learning_rate=0.01"),
+        (
+            "--preset=ssda",
+            "--optimizer=adam",
+            "--learning_rate=0.01",
+            "--decay_lambda=0.0001",
+            "--batch_size=4",
+        ),
     ],
 )
 def test_the_other_autoencoders_learn(arguments, faces, tmp_path, cli):
@@ -110,7 +143,7 @@ def test_the_sparsity_gradient_is_that_of_the_kl_divergence():
     with tf.GradientTape(persistent=True) as tape:
         tape.watch(codes)
         mean = tf.reduce_mean(codes, axis=1)
-        ours = tf.reduce_sum(sparsity_penalty(codes, mean, 0.1))
+        ours = tf.reduce_sum(autoencoder.sparsity_penalty(codes, mean, 0.1))
         exact = 7 * tf.reduce_sum(
             0.1 * tf.math.log(0.1 / mean) + 0.9 * tf.math.log(0.9 / (1 - mean))
         )

@@ -20,6 +20,7 @@ class Stream(enum.IntEnum):
     TRAINING = 0
     VALIDATION = 1
     SPLIT = 2
+    POOL = 3
 
 
 def generator(seed: int, stream: Stream, index: int = 0) -> Generator:

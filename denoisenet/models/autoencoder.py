@@ -8,7 +8,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from denoisenet.arrays import Tensor
+from denoisenet.arrays import Array, Tensor
 from denoisenet.geometry import Geometry
 from denoisenet.models.base import ImageModel
 from denoisenet.models.patches import PatchGrid, hann
@@ -37,14 +37,29 @@ class Autoencoder(ImageModel):
 
     A subclass says how grey images become vectors (`split`) and images again (`join`).
     `feedback` feeds the output in again that many times (Shcherbakov and Batishcheva).
+    A `centred` one subtracts the mean training vector from its input; the paper doesn't say.
     """
 
-    def _stack(self, zones: int, inputs: int, hidden: Sequence[int], feedback: int) -> None:
+    def _stack(
+        self, zones: int, inputs: int, hidden: Sequence[int], feedback: int, centred: bool
+    ) -> None:
         pairs = list(itertools.pairwise([inputs, *hidden]))
         self.encoders = [ZoneDense(zones, outer, inner) for outer, inner in pairs]
         self.decoders = [ZoneDense(zones, inner, outer) for outer, inner in pairs]
-        self.feedback = feedback
+        self.feedback, self.centred = feedback, centred
+        if centred:
+            self.mean = self.add_weight(
+                name="mean", shape=(zones, 1, inputs), initializer="zeros", trainable=False
+            )
         self.built = True
+
+    def start_at(self, mean_sample: Array) -> None:
+        """Takes the mean training sample as the input's centre, and as the first output."""
+        mean = self.split(ops.cast(mean_sample[None], "float32"))
+        if self.centred:
+            self.mean.assign(mean)
+        output = ops.clip(ops.ravel(mean), 0.01, 0.99)
+        self.decoders[0].bias.assign(ops.log(output / (1 - output)))
 
     def split(self, images: Tensor) -> Tensor:
         """Training samples to zones x samples x inputs."""
@@ -52,6 +67,8 @@ class Autoencoder(ImageModel):
 
     def encode(self, vectors: Tensor, levels: Sequence[int]) -> Tensor:
         for level in levels:
+            if level == 0 and self.centred:
+                vectors -= self.mean
             vectors = self.encoders[level](vectors)
         return vectors
 
@@ -78,14 +95,19 @@ class Ssda(Autoencoder):
     """The paper's model: the whole image is one vector."""
 
     def __init__(
-        self, size: Sequence[int], hidden: Sequence[int] = (512,), feedback: int = 0, **kwargs: Any
+        self,
+        size: Sequence[int],
+        hidden: Sequence[int] = (512,),
+        feedback: int = 0,
+        centred: bool = False,
+        **kwargs: Any,
     ) -> None:
         height, width = size
         arguments = {"size": (height, width), "hidden": tuple(hidden), "feedback": feedback}
-        super().__init__(arguments, **kwargs)
+        super().__init__(arguments | {"centred": centred}, **kwargs)
         self.geometry = Geometry(channels=1, size=(height, width))
         self.image_shape = (-1, height, width, 1)
-        self._stack(1, height * width, hidden, feedback)
+        self._stack(1, height * width, hidden, feedback, centred)
 
     def _pass(self, images: Tensor) -> Tensor:
         return ops.reshape(self.reconstruct(self.split(images)), self.image_shape)
@@ -100,15 +122,16 @@ class PatchSsda(Autoencoder):
         patch_size: int = 12,
         hidden: Sequence[int] = (360, 360),
         feedback: int = 0,
+        centred: bool = False,
         **kwargs: Any,
     ) -> None:
         arguments = {"patch_size": patch_size, "hidden": tuple(hidden), "feedback": feedback}
-        super().__init__(arguments, **kwargs)
+        super().__init__(arguments | {"centred": centred}, **kwargs)
         stride = min(2, patch_size)
         self.grid = PatchGrid(patch_size, stride, 1, hann(patch_size))
         reach = self.grid.border * (1 + feedback)
         self.geometry = Geometry(1, stride, border=reach, overlap=reach, tile=360)
-        self._stack(1, patch_size**2, hidden, feedback)
+        self._stack(1, patch_size**2, hidden, feedback, centred)
 
     def _pass(self, images: Tensor) -> Tensor:
         patches = self.grid.extract(images)
@@ -132,15 +155,16 @@ class ZoneSsda(Autoencoder):
         zone_size: int = 16,
         hidden: Sequence[int] = (64,),
         feedback: int = 0,
+        centred: bool = False,
         **kwargs: Any,
     ) -> None:
         height, width = size
         arguments = {"size": (height, width), "zone_size": zone_size, "hidden": tuple(hidden)}
-        super().__init__(arguments | {"feedback": feedback}, **kwargs)
+        super().__init__(arguments | {"feedback": feedback, "centred": centred}, **kwargs)
         self.geometry = Geometry(channels=1, size=(height, width))
         self.rows, self.columns = (_ZoneAxis(side, min(zone_size, side)) for side in size)
         zones = self.rows.count * self.columns.count
-        self._stack(zones, self.rows.zone * self.columns.zone, hidden, feedback)
+        self._stack(zones, self.rows.zone * self.columns.zone, hidden, feedback, centred)
 
     def split(self, images: Tensor) -> Tensor:
         rows, columns = self.rows, self.columns

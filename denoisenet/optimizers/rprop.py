@@ -73,7 +73,8 @@ class _Rprop(keras.optimizers.Optimizer):
         sign = ops.sign(gradient)
         last_sign = ops.convert_to_tensor(self._signs[index])
         stored = ops.convert_to_tensor(self._step_sizes[index])
-        last_step = ops.where(stored > 0, stored, ops.cast(first_step, stored.dtype))
+        first_step = ops.clip(ops.cast(first_step, stored.dtype), self.min_step, self.max_step)
+        last_step = ops.where(stored > 0, stored, first_step)
         agreement = sign * last_sign
         flipped = agreement < 0
         grown = ops.where(
@@ -89,6 +90,12 @@ class _Rprop(keras.optimizers.Optimizer):
         names = ("decay_lambda", "eta_plus", "eta_minus", "min_step", "max_step", "decay_biases")
         return super().get_config() | {name: getattr(self, name) for name in names}
 
+    @classmethod
+    def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Any:
+        """A callback may have moved the rate out of the steps' bounds before it was saved."""
+        rate = min(max(config["learning_rate"], config["min_step"]), config["max_step"])
+        return super().from_config(config | {"learning_rate": rate}, custom_objects)
+
 
 @keras.saving.register_keras_serializable("denoisenet")
 class RpropDecay(_Rprop):
@@ -100,10 +107,11 @@ class RpropDecay(_Rprop):
 
         w <- w + dw - 2 * decay_lambda * w
 
-    RPROP reads only signs, so give it the gradient of the whole training set.
+    RPROP reads only signs, so give it the gradient of the whole training set. It can't
+    warn of mini-batches: `fit` tells an optimizer nothing of batches or epochs.
 
     Args:
-        learning_rate: The first step size.
+        learning_rate: The first step size. Changing it after the first update has no effect.
         decay_lambda: The paper's lambda, under 0.5.
         eta_plus, eta_minus: Factors by which a step size grows and shrinks.
         min_step, max_step: Bounds of the step sizes.

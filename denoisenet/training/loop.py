@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -63,8 +64,13 @@ class Loop:
             self._validate()
         ends = [*itertools.accumulate(stage.share for stage in stages[:-1]), 1.0]
         layout = "Training {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
-        hidden = None if self.devices.is_chief else True
-        with tqdm(total=1.0, initial=min(self.done(), 1), bar_format=layout, disable=hidden) as bar:
+        with tqdm(
+            total=1.0,
+            initial=min(self.done(), 1),
+            bar_format=layout,
+            disable=not self.devices.is_chief,
+            mininterval=0.1 if sys.stderr.isatty() else 5,  # a pipe keeps every redrawing
+        ) as bar:
             while progress.stage < len(stages):
                 self._run_stage(stages[progress.stage], ends[progress.stage], bar)
                 progress.stage += 1
@@ -96,7 +102,7 @@ class Loop:
             if int(after * self.task.validations + 1e-9) > int(
                 before * self.task.validations + 1e-9
             ):
-                bar.set_postfix(self._validate())
+                bar.set_postfix(self._validate(), refresh=False)
             bar.update(after - bar.n)
             if self.devices.is_chief and clock - saved_at >= CHECKPOINT_SECONDS:
                 state = (

@@ -35,12 +35,21 @@ class Settings:
     activation: str = _setting(
         "relu", "Activation of the thesis's network.", choices=("relu", "tanh")
     )
+    output_activation: str = _setting(
+        "linear", "Activation of the thesis's output layer.", choices=("linear", "relu")
+    )
+    start_deviation: float | None = _setting(
+        None, "Start from normal weights of this deviation. Default: Glorot's uniform.", above=0
+    )
     dropout: float = _setting(0.0, "Share of hidden units dropped.", low=0, below=1)
     sigma: str = _setting("25", "Noise of the thesis's network: a level, or a range LOW-HIGH.")
     optimizer: str = _setting(
         "rprop_decay",
         "An autoencoder's optimizer.",
         choices=("rprop_decay", "rprop", "adam", "soap"),
+    )
+    centring: str = _setting(
+        "mean", "What an autoencoder subtracts from its input.", choices=("mean", "none")
     )
     decay_lambda: float = _setting(0.05, "Weight of the decay or of the penalty.", low=0)
     max_step: float = _setting(0.01, "RPROP's largest step size.", above=0)
@@ -75,6 +84,8 @@ _THESIS = {
     "layers": 1,
     "width": 256,
     "sigma": "25",
+    "output_activation": "linear",
+    "start_deviation": None,
 }
 _AUTOENCODER = {
     "steps": 300,
@@ -83,6 +94,7 @@ _AUTOENCODER = {
     "layers": 1,
     "noise": None,
     "feedback": 0,
+    "centring": "mean",
     "optimizer": "rprop_decay",
     "max_step": 0.01,
     "sparsity_weight": 0.0,

@@ -23,6 +23,11 @@ from denoisenet.training.task import Task
 
 _log = logging.getLogger(__name__)
 _PATH_SETTINGS = ("data", "noisy", "validation")
+_BEFORE_THEY_WERE_SETTINGS = {
+    "centring": "none",
+    "output_activation": "linear",
+    "start_deviation": None,
+}
 
 
 def train(settings: Settings, output: str | Path, *, overwrite: bool = False) -> Run:
@@ -81,6 +86,7 @@ def _check_folder(run: Run, settings: Settings) -> None:
 
 def _check_same_settings(run: Run, stored: dict[str, Any], wanted: dict[str, Any]) -> None:
     """Data may move: the fingerprint vouches for it."""
+    stored = _BEFORE_THEY_WERE_SETTINGS | stored
     for name, value in wanted.items():
         if name in stored and stored[name] != value and name not in _PATH_SETTINGS:
             raise DenoisenetError(

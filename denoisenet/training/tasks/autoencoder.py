@@ -3,7 +3,6 @@
 The loss of an update is half the sum of squared errors over its samples, on 0-to-1 pixels.
 """
 
-import functools
 from collections.abc import Callable, Sequence
 
 import keras
@@ -33,9 +32,14 @@ from denoisenet.training.tasks import common
 _MINI_BATCH = {"adam": keras.optimizers.Adam, "soap": Soap}
 _PRETRAINING_SHARE = 0.5
 _MAX_WEIGHTS = 500_000_000
+_MAX_CACHED_PIXELS = 100_000_000
 _SCENE = 48
 """Patches are cut from damaged crops of this size, so that lettering has its usual density."""
 _PATCHES_PER_SCENE = 32
+
+
+def _grey(image: Array) -> Array:
+    return with_channels(image, 1).clip(0, 1)
 
 
 class _Samples:
@@ -57,7 +61,7 @@ class _Samples:
             )
 
     def pair(self, clean: Array, rng: Generator) -> Batch:
-        clean = with_channels(clean, 1).clip(0, 1)
+        clean = _grey(clean)
         return self.corrupt(clean, rng), clean
 
     def scene(self, rng: Generator) -> Batch:
@@ -90,35 +94,40 @@ class _Samples:
             )
             return fresh_batches(draw, seed)(first_step)
 
-        @functools.lru_cache(maxsize=2)
         def chunk(number: int) -> Batch:
             return self.images(range(len(self.store))[number * size :][:size], Stream.TRAINING)
 
-        return numbered_batches(lambda index: chunk(index % self.chunks), 0)
+        chunks = numbered_batches(lambda index: chunk(index % self.chunks), 0)
+        fits = len(self.store) * self.store[0].size <= _MAX_CACHED_PIXELS
+        return chunks.take(self.chunks).cache().repeat() if fits else chunks
+
+    def mean(self) -> Array:
+        """The mean clean sample. Patches lie anywhere, so theirs is one grey."""
+        greys = (_grey(self.store[index]) for index in range(len(self.store)))
+        if self.of_patches:
+            size = self.settings.patch_size
+            return np.full((size, size, 1), np.mean([grey.mean() for grey in greys]))
+        return sum(greys, np.zeros(())) / len(self.store)
 
 
 def _make_model(settings: Settings, stores: Sequence[ImageStore]) -> Autoencoder:
-    hidden = [settings.width] * settings.layers
+    stack = [settings.width] * settings.layers, settings.feedback, settings.centring == "mean"
     if settings.preset == "ssda_xie":
-        return PatchSsda(settings.patch_size, hidden, settings.feedback)
+        return PatchSsda(settings.patch_size, *stack)
     sizes = sorted({plane.pixels.shape[:2] for store in stores for plane in store.planes})
     if len(sizes) > 1:
         found = " and ".join(f"{width}x{height}" for height, width in sizes[:2])
         raise DenoisenetError(
             f"{settings.preset} needs aligned images of one size, but found {found}"
         )
-    if settings.optimizer == "soap":  # its covariances grow with the square of the image's area
-        raise DenoisenetError("--optimizer soap is for ssda_xie only")
+    if _MINI_BATCH.get(settings.optimizer) is Soap:  # its covariances grow with the area squared
+        raise DenoisenetError(f"--optimizer {settings.optimizer} is for ssda_xie only")
     zones = settings.preset == "ssda_zones"
     if (8 if zones else 2) * np.prod(sizes[0]) * settings.width > _MAX_WEIGHTS:
         raise DenoisenetError(
             f"that needs over {_MAX_WEIGHTS:,} weights; use smaller images or a lower --width"
         )
-    return (
-        ZoneSsda(sizes[0], settings.zone_size, hidden, settings.feedback)
-        if zones
-        else Ssda(sizes[0], hidden, settings.feedback)
-    )
+    return ZoneSsda(sizes[0], settings.zone_size, *stack) if zones else Ssda(sizes[0], *stack)
 
 
 def _optimizer(settings: Settings) -> keras.optimizers.Optimizer:
@@ -178,16 +187,17 @@ def _stage(
     rate: Callable[[int, float], float] | None = None
     if not samples.full_batch:
         rate = lambda step, done: settings.learning_rate * min(1, 3 * (1 - done))  # noqa: E731
+    optimizer = _optimizer(settings)
     return Stage(
         [variable for layer in layers for variable in layer.trainable_variables],
-        _optimizer(settings),
+        optimizer,
         samples.batches,
         loss,
         chunks=samples.chunks,
         statistic=statistic if sparse else None,
         rate=rate,
         share=share,
-        fuse=settings.optimizer != "soap",
+        fuse=not isinstance(optimizer, Soap),
     )
 
 
@@ -195,6 +205,7 @@ def make_task(settings: Settings) -> Task:
     training, validation = common.load_data(settings, regions=settings.preset == "ssda_xie")
     model = _make_model(settings, (training, validation))
     samples, held = _Samples(training, settings), _Samples(validation, settings)
+    model.start_at(samples.mean())
     depth = settings.layers
     pretraining = [range(level, level + 1) for level in range(depth)] if depth > 1 else []
     stages = [

@@ -1,6 +1,7 @@
 """Groenbroek's training: mean squared error on patches under fresh Gaussian noise, with Adam."""
 
 import math
+from collections.abc import Callable
 
 import keras
 import numpy as np
@@ -19,6 +20,7 @@ from denoisenet.training.tasks import common
 
 _MAX_PATCHES = 200_000
 _MAX_VALIDATION_PATCHES = 4000
+_POOL_BATCHES = 50
 
 
 def grid_patches(store: ImageStore, size: int, limit: int, rng: Generator) -> Array:
@@ -48,31 +50,50 @@ def _sigma_range(text: str) -> tuple[float, float]:
     return low, high
 
 
+def _pooled(draw: Callable[[int], Array], shape: tuple[int, int]) -> Callable[[Generator], Array]:
+    """Gives arrays of independent random numbers, as windows anywhere on one long draw.
+
+    Drawing them anew for each update would cost almost as much as the network does.
+    """
+    size = math.prod(shape)
+    pool = draw(size + min(_POOL_BATCHES * size, 2**24))
+    return lambda rng: pool[rng.integers(len(pool) - size) :][:size].reshape(shape)
+
+
 def make_task(settings: Settings) -> Task:
     low, high = _sigma_range(str(settings.sigma))
+    if settings.activation == "tanh" and settings.output_activation == "relu":
+        raise DenoisenetError("a ReLU output can't give TanH's pixels, which run from -1 to 1")
     size, count = settings.patch_size, settings.batch_size
     training, validation = common.load_data(settings)
     fixed = generator(settings.seed, Stream.VALIDATION)
     patches = grid_patches(training, size, _MAX_PATCHES, fixed)
     clean = grid_patches(validation, size, _MAX_VALIDATION_PATCHES, fixed)
-    model = PatchMlp(size, [settings.width] * settings.layers, settings.activation)
+    model = PatchMlp(
+        size,
+        [settings.width] * settings.layers,
+        settings.activation,
+        settings.output_activation,
+        settings.start_deviation,
+    )
 
-    def corrupt(batch: Array, rng: Generator) -> Array:
-        noisy = noise.normal(rng, batch.shape)
-        noisy *= rng.uniform(low / 255, high / 255, (len(batch), 1)).astype(np.float32)
+    def add(batch: Array, unit_noise: Array, rng: Generator) -> Array:
+        noisy = unit_noise * rng.uniform(low / 255, high / 255, (len(batch), 1)).astype(np.float32)
         noisy += batch
         return noisy.clip(0, 1, out=noisy)
+
+    def corrupt(batch: Array, rng: Generator) -> Array:
+        return add(batch, noise.normal(rng, batch.shape), rng)
+
+    pools, kept = generator(settings.seed, Stream.POOL), np.float32(1 - settings.dropout)
+    unit_noise = _pooled(lambda n: noise.normal(pools, (n,)), (count, patches.shape[1]))
+    mask = _pooled(lambda n: (pools.random(n, np.float32) < kept) / kept, (count, settings.width))
 
     def make_batch(rng: Generator) -> Batch:
         batch = patches[rng.integers(len(patches), size=count)]
         # Dropout is drawn here, so that it too follows from the seed, on any number of devices.
-        draws = (rng.random((count, settings.width), np.float32) for _ in range(settings.layers))
-        masks = (
-            [(draw >= settings.dropout) / np.float32(1 - settings.dropout) for draw in draws]
-            if settings.dropout
-            else []
-        )
-        return corrupt(batch, rng), batch, *masks
+        masks = [mask(rng) for _ in range(settings.layers if settings.dropout else 0)]
+        return add(batch, unit_noise(rng), rng), batch, *masks
 
     def loss(noisy: Tensor, target: Tensor, *masks: Tensor) -> Tensor:
         error = model.denoise_patches(noisy, masks) - target
