@@ -22,8 +22,6 @@ def run(options: flags.FlagValues, arguments: list[str]) -> None:
         print(f"  {name:13}{summary}")
     print("\nPresets, for train --preset:")
     for name, preset in PRESETS.items():
-        values = " ".join(
-            f"--{flag}={value}" for flag, value in preset.values.items() if value is not None
-        )
+        values = " ".join(f"--{flag}={value}" for flag, value in preset.flags().items())
         print(f"  {name:13}{preset.summary}")
         print(textwrap.indent(textwrap.fill(values, 84, break_on_hyphens=False), " " * 17))

@@ -14,7 +14,7 @@ from denoisenet.errors import DenoisenetError
 from denoisenet.training import checkpoint
 from denoisenet.training.checkpoint import Checkpoint, Progress
 from denoisenet.training.devices import Devices
-from denoisenet.training.settings import Settings
+from denoisenet.training.methods import Settings
 from denoisenet.training.task import Stage, Task
 from denoisenet.training.updates import updater
 

@@ -1,81 +1,38 @@
-"""Everything that decides a training run, and the presets. Each field is a flag of `train`."""
+"""The presets, and `make_settings`, which lays a user's flags over one."""
 
 import dataclasses
-import math
+import os
+import typing
 from dataclasses import dataclass
 from typing import Any
 
 from denoisenet.errors import DenoisenetError
-
-
-def _setting(default: Any, help: str, **limits: Any) -> Any:
-    """`low` and `high` are inclusive, `above` and `below` exclusive; `choices` lists values."""
-    return dataclasses.field(default=default, metadata={"help": help, **limits})
-
-
-@dataclass(frozen=True)
-class Settings:
-    preset: str = "adapt"
-    data: str | None = _setting(None, "Clean images: a folder, tfds:NAME or feret:DIR.")
-    noisy: str | None = _setting(None, "Noisy images: alone, or paired by name with --data.")
-    validation: str | None = _setting(None, "Clean validation images. Default: held out.")
-    noise: str | None = _setting(None, "Synthetic damage, such as gauss:10-50+columns:5 or text.")
-    init: str | None = _setting(None, "The shipped model or run to start from.")
-    steps: int | None = _setting(None, "Number of updates.", low=1)
-    minutes: float | None = _setting(None, "Training time, instead of --steps.", above=0)
-    seed: int = _setting(
-        0, "Seed of the weights, the patches and the noise.", low=0, high=2**32 - 1
-    )
-    max_images: int | None = _setting(None, "Train on at most this many images.", low=1)
-    batch_size: int = _setting(8, "Patches in an update; for RPROP, images in a chunk.", low=1)
-    learning_rate: float = _setting(1e-3, "Learning rate; for RPROP, the first step size.", above=0)
-    patch_size: int = _setting(64, "Side of the training patches.", low=1)
-    layers: int = _setting(1, "Hidden layers; an autoencoder mirrors them.", low=1)
-    width: int = _setting(256, "Units in each hidden layer.", low=1)
-    activation: str = _setting(
-        "relu", "Activation of the thesis's network.", choices=("relu", "tanh")
-    )
-    output_activation: str = _setting(
-        "linear", "Activation of the thesis's output layer.", choices=("linear", "relu")
-    )
-    start_deviation: float | None = _setting(
-        None, "Start from normal weights of this deviation. Default: Glorot's uniform.", above=0
-    )
-    dropout: float = _setting(0.0, "Share of hidden units dropped.", low=0, below=1)
-    sigma: str = _setting("25", "Noise of the thesis's network: a level, or a range LOW-HIGH.")
-    optimizer: str = _setting(
-        "rprop_decay",
-        "An autoencoder's optimizer.",
-        choices=("rprop_decay", "rprop", "adam", "soap"),
-    )
-    centring: str = _setting(
-        "mean", "What an autoencoder subtracts from its input.", choices=("mean", "none")
-    )
-    decay_lambda: float = _setting(0.05, "Weight of the decay or of the penalty.", low=0)
-    max_step: float = _setting(0.01, "RPROP's largest step size.", above=0)
-    sparsity_weight: float = _setting(0.0, "Weight of the KL sparsity term.", low=0)
-    sparsity_target: float = _setting(
-        0.05, "Mean activation that KL sparsity asks for.", above=0, below=1
-    )
-    feedback: int = _setting(0, "Times that an autoencoder's output is fed in again.", low=0)
-    zone_size: int = _setting(16, "Side of each zone.", low=2)
-    self_supervision: str = _setting(
-        "blind_spot",
-        "How to learn from noisy images alone.",
-        choices=("neighbours", "recorrupted", "blind_spot"),
-    )
+from denoisenet.training.methods import (
+    AdaptSettings,
+    DenoiserSettings,
+    InpainterSettings,
+    PatchSsdaSettings,
+    Settings,
+    SsdaSettings,
+    ThesisSettings,
+    ZoneSsdaSettings,
+)
 
 
 @dataclass(frozen=True)
 class Preset:
     summary: str
-    method: str
-    """The module under `training/tasks` that sets the work up."""
+    method: type[Settings]
     values: dict[str, Any]
-    """The settings that apply, beyond the common ones, with their defaults."""
+    """These replace the method's defaults."""
+
+    def flags(self) -> dict[str, Any]:
+        """The flags that have a value and an effect when the user gives none."""
+        settings = self.method("", **self.values)
+        shown = flag_fields(self.method).keys() - settings.unused().keys()
+        return {n: v for n, v in applicable(settings).items() if n in shown and v is not None}
 
 
-_COMMON = ("data", "validation", "steps", "minutes", "seed", "max_images")
 _THESIS = {
     "steps": 20_000,
     "max_images": 5000,
@@ -105,7 +62,7 @@ _UNET = {"batch_size": 16, "patch_size": 64, "learning_rate": 7e-4, "init": None
 PRESETS = {
     "adapt": Preset(
         "Fine-tunes the shipped denoiser to your images (the default)",
-        "adapt",
+        AdaptSettings,
         _UNET
         | {
             "minutes": 5.0,
@@ -116,31 +73,31 @@ PRESETS = {
             "self_supervision": "blind_spot",
         },
     ),
-    "denoise": Preset("The blind denoiser, from a random start", "denoiser", _UNET),
-    "inpaint": Preset("The blind inpainter, from a random start", "inpainter", _UNET),
+    "denoise": Preset("The blind denoiser, from a random start", DenoiserSettings, _UNET),
+    "inpaint": Preset("The blind inpainter, from a random start", InpainterSettings, _UNET),
     "thesis_relu": Preset(
         "Groenbroek's patch MLP with ReLU",
-        "thesis",
+        ThesisSettings,
         _THESIS | {"activation": "relu", "dropout": 0.0, "learning_rate": 1e-5},
     ),
     "thesis_tanh": Preset(
         "Groenbroek's patch MLP with TanH",
-        "thesis",
+        ThesisSettings,
         _THESIS | {"activation": "tanh", "dropout": 0.3, "learning_rate": 1e-3},
     ),
     "ssda": Preset(
         "Skribtsov and Surikov's autoencoder, for aligned grey images",
-        "autoencoder",
+        SsdaSettings,
         _AUTOENCODER | {"width": 512, "decay_lambda": 0.05, "max_step": 0.1},
     ),
     "ssda_zones": Preset(
         "An autoencoder for each overlapping zone of aligned grey images",
-        "autoencoder",
+        ZoneSsdaSettings,
         _AUTOENCODER | {"width": 64, "decay_lambda": 0.001, "zone_size": 12},
     ),
     "ssda_xie": Preset(
         "Xie, Xu and Chen's patch autoencoder, for one known kind of damage",
-        "autoencoder",
+        PatchSsdaSettings,
         _AUTOENCODER
         | {
             "steps": 4000,
@@ -158,54 +115,44 @@ PRESETS = {
 }
 
 
-def flag_fields() -> list[dataclasses.Field[Any]]:
-    return [field for field in dataclasses.fields(Settings) if field.metadata]
+def flag_fields(*methods: type[Settings]) -> dict[str, tuple[Any, dict[str, Any]]]:
+    """The type, and the help and limits, of each flag of these methods, or else of every preset."""
+    flags = {}
+    for method in methods or (preset.method for preset in PRESETS.values()):
+        for field in dataclasses.fields(method):
+            if field.metadata:
+                kind = (typing.get_args(field.type) or [field.type])[0]
+                flags[field.name] = kind, dict(field.metadata)
+    return flags
 
 
-def _check(field: dataclasses.Field[Any], value: Any) -> None:
-    limits = field.metadata
-    if "choices" in limits and value not in limits["choices"]:
-        raise DenoisenetError(f"--{field.name} must be one of {', '.join(limits['choices'])}")
-    if isinstance(value, float) and not math.isfinite(value):
-        raise DenoisenetError(f"--{field.name} must be a finite number")
-    for name, words, holds in (
-        ("low", "at least", lambda limit: value >= limit),
-        ("high", "at most", lambda limit: value <= limit),
-        ("above", "above", lambda limit: value > limit),
-        ("below", "below", lambda limit: value < limit),
-    ):
-        if name in limits and not holds(limits[name]):
-            raise DenoisenetError(f"--{field.name} must be {words} {limits[name]}, not {value}")
-
-
-def make_settings(preset: str = "adapt", **given: Any) -> Settings:
-    """The preset with `given` on top; None counts as not given."""
+def make_settings(preset: str = "adapt", **given: Any) -> Any:
+    """The settings of the preset's method, with `given` on top; None counts as not given."""
     if preset not in PRESETS:
         raise DenoisenetError(f"unknown preset {preset!r}; choose from {', '.join(PRESETS)}")
-    given = {name: value for name, value in given.items() if value is not None}
-    values = dict(PRESETS[preset].values)
-    for name in given:
-        if name not in values and name not in _COMMON:
-            raise DenoisenetError(f"--{name} does not apply to the preset {preset}")
+    method, values = PRESETS[preset].method, dict(PRESETS[preset].values)
+    given = {name: _plain(value) for name, value in given.items() if value is not None}
+    for name in given.keys() - flag_fields(method).keys():
+        raise DenoisenetError(f"--{name} does not apply to the preset {preset}")
     if "steps" in given and "minutes" in given:
         raise DenoisenetError("give --steps or --minutes, not both")
     if "steps" in given or "minutes" in given:
         values |= {"steps": None, "minutes": None}
-    paths: dict[str, Any] = {
-        name: str(given[name]) for name in ("data", "noisy", "validation", "init") if name in given
-    }
-    settings = Settings(preset, **(values | given | paths))
-    for field in flag_fields():
-        if getattr(settings, field.name) is not None:
-            _check(field, getattr(settings, field.name))
-    if not settings.data and not settings.noisy:
-        raise DenoisenetError(
-            "name the training images with --data" + " or --noisy" * (preset == "adapt")
-        )
+    settings = method(preset, **values | given)
+    for name, reason in settings.unused().items():
+        if name in given:
+            raise DenoisenetError(f"--{name} does not apply, as {reason}")
+    if not any(getattr(settings, name) for name in method.sources):
+        raise DenoisenetError(f"name the training images with --{' or --'.join(method.sources)}")
     return settings
 
 
+def _plain(value: Any) -> Any:
+    if isinstance(value, tuple | list):
+        return ",".join(map(str, value))
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
 def applicable(settings: Settings) -> dict[str, Any]:
-    """The settings that the preset reads, as a run folder records them."""
-    names = {"preset", *_COMMON, *PRESETS[settings.preset].values}
-    return {name: value for name, value in dataclasses.asdict(settings).items() if name in names}
+    """The settings as a run folder records them."""
+    return dataclasses.asdict(settings)

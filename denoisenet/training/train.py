@@ -18,7 +18,8 @@ from denoisenet.training import report
 from denoisenet.training.checkpoint import Progress
 from denoisenet.training.devices import process_devices
 from denoisenet.training.loop import Loop
-from denoisenet.training.settings import PRESETS, Settings, applicable
+from denoisenet.training.methods import Settings
+from denoisenet.training.settings import applicable
 from denoisenet.training.task import Task
 
 _log = logging.getLogger(__name__)
@@ -43,7 +44,7 @@ def train(settings: Settings, output: str | Path, *, overwrite: bool = False) ->
         _check_same_settings(run, earlier["settings"], applicable(settings))
     devices = process_devices()
     keras.utils.set_random_seed(settings.seed)
-    method = importlib.import_module(f"denoisenet.training.tasks.{PRESETS[settings.preset].method}")
+    method = importlib.import_module(f"denoisenet.training.tasks.{settings.task}")
     with devices.strategy.scope():
         task: Task = method.make_task(settings)
     record = {
@@ -76,7 +77,7 @@ def _check_folder(run: Run, settings: Settings) -> None:
     if in_use and not run.record_file.exists():
         raise DenoisenetError(f"{run.folder} exists and is not a run; name a new or empty folder")
     for name in (*_PATH_SETTINGS, "init"):
-        source = getattr(settings, name)
+        source = getattr(settings, name, None)
         is_shipped = name == "init" and source in shipped_names()
         if source and not is_shipped and folder.is_relative_to(Path(source).resolve()):
             raise DenoisenetError(

@@ -20,9 +20,9 @@ from denoisenet.inference.model import load
 from denoisenet.models.base import ImageModel
 from denoisenet.models.denoiser import Denoiser
 from denoisenet.training import pairs
+from denoisenet.training.methods import AdaptSettings
 from denoisenet.training.noisy_set import NoisySet
 from denoisenet.training.self_supervision import METHODS, RISK, Method
-from denoisenet.training.settings import Settings
 from denoisenet.training.task import Task
 from denoisenet.training.tasks import common
 
@@ -44,7 +44,7 @@ def _denoise(model: ImageModel, images: Tensor) -> Tensor:
 
 def _supervised(
     model: ImageModel,
-    settings: Settings,
+    settings: AdaptSettings,
     stores: tuple[ImageStore, ImageStore],
     training_pair: _MakePair,
     validation_pair: _MakePair,
@@ -68,7 +68,7 @@ def _supervised(
     return Task(model, [stage], validate, noisy[:4], stores[0].fingerprint(), keep_best=True)
 
 
-def _from_pairs(model: ImageModel, settings: Settings) -> Task:
+def _from_pairs(model: ImageModel, settings: AdaptSettings) -> Task:
     if settings.validation:
         raise DenoisenetError("--validation does not apply to pairs; some of them are held out")
     planes = spool(read_pairs(Path(str(settings.data)), Path(str(settings.noisy)))).planes
@@ -80,7 +80,7 @@ def _from_pairs(model: ImageModel, settings: Settings) -> Task:
     return _supervised(model, settings, stores, training_pair, pairs.random_pair)
 
 
-def _from_synthetic(model: ImageModel, settings: Settings) -> Task:
+def _from_synthetic(model: ImageModel, settings: AdaptSettings) -> Task:
     corrupt = corruptions.parse(settings.noise or "any")
 
     def make_pair(store: ImageStore, size: int, rng: Generator) -> Batch:
@@ -91,7 +91,7 @@ def _from_synthetic(model: ImageModel, settings: Settings) -> Task:
 
 
 def from_noisy(
-    model: ImageModel, settings: Settings, max_correlation: float = _MAX_CORRELATION
+    model: ImageModel, settings: AdaptSettings, max_correlation: float = _MAX_CORRELATION
 ) -> Task:
     stores = load_split(
         str(settings.noisy), settings.validation, settings.max_images, settings.seed
@@ -139,7 +139,7 @@ def from_noisy(
     )
 
 
-def make_task(settings: Settings) -> Task:
+def make_task(settings: AdaptSettings) -> Task:
     if settings.noisy and settings.noise:
         raise DenoisenetError("--noise damages clean images, so it does not go with --noisy")
     model = common.starting_model(settings, Denoiser)

@@ -25,7 +25,7 @@ from denoisenet.datasets.store import ImageStore
 from denoisenet.errors import DenoisenetError
 from denoisenet.models.autoencoder import Autoencoder, PatchSsda, Ssda, ZoneSsda
 from denoisenet.optimizers import Rprop, RpropDecay, Soap
-from denoisenet.training.settings import Settings
+from denoisenet.training.methods import PatchSsdaSettings, SsdaSettings, ZoneSsdaSettings
 from denoisenet.training.task import Stage, Task
 from denoisenet.training.tasks import common
 
@@ -45,12 +45,13 @@ def _grey(image: Array) -> Array:
 class _Samples:
     """Pairs of input and target: whole grey images or, for `ssda_xie`, patches."""
 
-    def __init__(self, store: ImageStore, settings: Settings) -> None:
+    def __init__(self, store: ImageStore, settings: SsdaSettings) -> None:
         self.store, self.settings = store, settings
         self.corrupt = (
             corruptions.parse(settings.noise) if settings.noise else lambda image, rng: image
         )
-        self.of_patches = settings.preset == "ssda_xie"
+        self.patch_size = settings.patch_size if isinstance(settings, PatchSsdaSettings) else 0
+        self.of_patches = self.patch_size > 0
         self.full_batch = settings.optimizer not in _MINI_BATCH
         size = settings.batch_size
         self.chunks = -(-len(store) // size) if self.full_batch else 1
@@ -65,7 +66,7 @@ class _Samples:
         return self.corrupt(clean, rng), clean
 
     def scene(self, rng: Generator) -> Batch:
-        return self.pair(self.store.random_crop(max(_SCENE, self.settings.patch_size), rng), rng)
+        return self.pair(self.store.random_crop(max(_SCENE, self.patch_size), rng), rng)
 
     def images(self, indices: Sequence[int], stream: Stream) -> Batch:
         """Each image always gets the same noise, as RPROP needs a fixed objective."""
@@ -75,7 +76,7 @@ class _Samples:
         return [np.stack(part) for part in zip(*pairs, strict=True)]
 
     def _patches(self, rng: Generator) -> Batch:
-        count, size = self.settings.batch_size, self.settings.patch_size
+        count, size = self.settings.batch_size, self.patch_size
         scenes = stacked(self.scene, -(-count // _PATCHES_PER_SCENE))(rng)
         tops, lefts = rng.integers(scenes[0].shape[1] - size + 1, size=(2, count))
         windows = (
@@ -105,14 +106,14 @@ class _Samples:
         """The mean clean sample. Patches lie anywhere, so theirs is one grey."""
         greys = (_grey(self.store[index]) for index in range(len(self.store)))
         if self.of_patches:
-            size = self.settings.patch_size
+            size = self.patch_size
             return np.full((size, size, 1), np.mean([grey.mean() for grey in greys]))
         return sum(greys, np.zeros(())) / len(self.store)
 
 
-def _make_model(settings: Settings, stores: Sequence[ImageStore]) -> Autoencoder:
+def _make_model(settings: SsdaSettings, stores: Sequence[ImageStore]) -> Autoencoder:
     stack = [settings.width] * settings.layers, settings.feedback, settings.centring == "mean"
-    if settings.preset == "ssda_xie":
+    if isinstance(settings, PatchSsdaSettings):
         return PatchSsda(settings.patch_size, *stack)
     sizes = sorted({plane.pixels.shape[:2] for store in stores for plane in store.planes})
     if len(sizes) > 1:
@@ -122,15 +123,17 @@ def _make_model(settings: Settings, stores: Sequence[ImageStore]) -> Autoencoder
         )
     if _MINI_BATCH.get(settings.optimizer) is Soap:  # its covariances grow with the area squared
         raise DenoisenetError(f"--optimizer {settings.optimizer} is for ssda_xie only")
-    zones = settings.preset == "ssda_zones"
+    zones = isinstance(settings, ZoneSsdaSettings)
     if (8 if zones else 2) * np.prod(sizes[0]) * settings.width > _MAX_WEIGHTS:
         raise DenoisenetError(
             f"that needs over {_MAX_WEIGHTS:,} weights; use smaller images or a lower --width"
         )
-    return ZoneSsda(sizes[0], settings.zone_size, *stack) if zones else Ssda(sizes[0], *stack)
+    if isinstance(settings, ZoneSsdaSettings):
+        return ZoneSsda(sizes[0], settings.zone_size, *stack)
+    return Ssda(sizes[0], *stack)
 
 
-def _optimizer(settings: Settings) -> keras.optimizers.Optimizer:
+def _optimizer(settings: SsdaSettings) -> keras.optimizers.Optimizer:
     if settings.optimizer in _MINI_BATCH:
         return _MINI_BATCH[settings.optimizer](settings.learning_rate)
     kind = RpropDecay if settings.optimizer == "rprop_decay" else Rprop
@@ -155,7 +158,7 @@ def sparsity_penalty(codes: Tensor, mean_codes: Tensor, target: float) -> Tensor
 
 
 def _stage(
-    model: Autoencoder, samples: _Samples, settings: Settings, levels: range, share: float
+    model: Autoencoder, samples: _Samples, settings: SsdaSettings, levels: range, share: float
 ) -> Stage:
     """Trains the autoencoders of `levels` on the codes of those below."""
     below = range(levels.start)
@@ -201,8 +204,10 @@ def _stage(
     )
 
 
-def make_task(settings: Settings) -> Task:
-    training, validation = common.load_data(settings, regions=settings.preset == "ssda_xie")
+def make_task(settings: SsdaSettings) -> Task:
+    training, validation = common.load_data(
+        settings, regions=isinstance(settings, PatchSsdaSettings)
+    )
     model = _make_model(settings, (training, validation))
     samples, held = _Samples(training, settings), _Samples(validation, settings)
     model.start_at(samples.mean())

@@ -1,7 +1,8 @@
 """Parts that several training methods share."""
 
+import inspect
 from collections.abc import Callable
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import numpy as np
 import tensorflow as tf
@@ -16,10 +17,10 @@ from denoisenet.errors import DenoisenetError
 from denoisenet.models.base import ImageModel
 from denoisenet.models.denoiser import Denoiser
 from denoisenet.models.inpainter import Inpainter
-from denoisenet.models.saving import load_model
+from denoisenet.models.saving import load_model, model_class
 from denoisenet.optimizers import Soap
 from denoisenet.runs import find_run
-from denoisenet.training.settings import Settings
+from denoisenet.training.methods import Settings, UNetSettings
 from denoisenet.training.task import Stage
 
 UNetModel = TypeVar("UNetModel", Denoiser, Inpainter)
@@ -36,9 +37,14 @@ def load_data(settings: Settings, *, regions: bool = True) -> tuple[ImageStore, 
     )
 
 
-def starting_model(settings: Settings, kind: type[UNetModel]) -> UNetModel:
+def starting_model(settings: UNetSettings, kind: type[UNetModel]) -> UNetModel:
     """The model that `--init` names, or a new one."""
-    model = load_model(find_run(settings.init).keras_file) if settings.init else kind()
+    if settings.network:
+        kind = cast(type[UNetModel], model_class(settings.network))
+    arguments = settings.network_arguments()
+    for name in arguments.keys() - inspect.signature(kind).parameters.keys():
+        raise DenoisenetError(f"--{name} does not apply to a {kind.__name__}")
+    model = load_model(find_run(settings.init).keras_file) if settings.init else kind(**arguments)
     if not isinstance(model, kind):
         raise DenoisenetError(
             f"--init {settings.init} is a {type(model).__name__}, not a {kind.__name__}"

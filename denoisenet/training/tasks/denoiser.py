@@ -10,7 +10,7 @@ from denoisenet.datasets.pipelines import Batch, Stream, generator, stacked
 from denoisenet.datasets.scenes import random_scene
 from denoisenet.datasets.store import ImageStore
 from denoisenet.models.denoiser import Denoiser
-from denoisenet.training.settings import Settings
+from denoisenet.training.methods import DenoiserSettings
 from denoisenet.training.task import Task
 from denoisenet.training.tasks import common
 
@@ -20,7 +20,7 @@ def _sample(store: ImageStore, size: int, rng: Generator) -> Batch:
     return with_channels(blind.any_noise(clean, rng), 3), with_channels(clean, 3)
 
 
-def make_task(settings: Settings) -> Task:
+def make_task(settings: DenoiserSettings) -> Task:
     model = common.starting_model(settings, Denoiser)
     training, validation = common.load_data(settings)
     make_validation = stacked(

@@ -13,7 +13,7 @@ from denoisenet.datasets.pipelines import Batch, Stream, generator, stacked
 from denoisenet.datasets.scenes import random_scene
 from denoisenet.datasets.store import ImageStore
 from denoisenet.models.inpainter import Inpainter
-from denoisenet.training.settings import Settings
+from denoisenet.training.methods import InpainterSettings
 from denoisenet.training.task import Task
 from denoisenet.training.tasks import common
 
@@ -59,7 +59,7 @@ def _losses(
     return finding + common.crop_rmse(mask * (model.fill(marked, mask, is_blind, odds) - clean))
 
 
-def make_task(settings: Settings) -> Task:
+def make_task(settings: InpainterSettings) -> Task:
     model = common.starting_model(settings, Inpainter)
     training, validation = common.load_data(settings)
     make_validation = stacked(

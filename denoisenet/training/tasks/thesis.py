@@ -14,7 +14,7 @@ from denoisenet.datasets.pipelines import Batch, Stream, fresh_batches, generato
 from denoisenet.datasets.store import ImageStore
 from denoisenet.errors import DenoisenetError
 from denoisenet.models.mlp import PatchMlp
-from denoisenet.training.settings import Settings
+from denoisenet.training.methods import ThesisSettings
 from denoisenet.training.task import Stage, Task
 from denoisenet.training.tasks import common
 
@@ -60,7 +60,7 @@ def _pooled(draw: Callable[[int], Array], shape: tuple[int, int]) -> Callable[[G
     return lambda rng: pool[rng.integers(len(pool) - size) :][:size].reshape(shape)
 
 
-def make_task(settings: Settings) -> Task:
+def make_task(settings: ThesisSettings) -> Task:
     low, high = _sigma_range(str(settings.sigma))
     if settings.activation == "tanh" and settings.output_activation == "relu":
         raise DenoisenetError("a ReLU output can't give TanH's pixels, which run from -1 to 1")
