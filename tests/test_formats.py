@@ -101,6 +101,13 @@ def test_16_bit_colour_keeps_its_precision(suffix, tmp_path, through):
     assert len(np.unique(result)) > 1000
 
 
+@pytest.mark.parametrize("shape", [(2000, 1), (1, 2000), (3000, 2, 3)])
+def test_a_thin_png_of_pure_noise_is_written(shape, tmp_path, through):
+    pixels = np.random.default_rng(0).integers(0, 256, shape, np.uint8)
+    target = through(save(tmp_path / "a.png", pixels), None, "--strength=0")
+    np.testing.assert_array_equal(read(target), pixels)
+
+
 def test_a_pnm_keeps_its_largest_value(tmp_path, through):
     (tmp_path / "a.pgm").write_bytes(
         b"P5\n# note\n56 40\n1023\n" + (GREY.astype(int) * 1023 // 255).astype(">u2").tobytes()

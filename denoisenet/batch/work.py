@@ -97,7 +97,8 @@ def _restore_picture(
                 yield restored.page
                 del restored  # a large page leaves memory before the next is read
 
-    write_image(job.target, overlapped(restored_pages()), picture, finished)
+    same_scene = treatment.options.verb == "denoise"
+    write_image(job.target, overlapped(restored_pages()), picture, finished, same_scene=same_scene)
     if job.mask_target:
         masks.write_masks(job.mask_target, found, finished, job.source)
     if job.compare:

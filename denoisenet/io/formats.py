@@ -8,7 +8,6 @@ import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
 
 import numpy as np
 
@@ -16,7 +15,7 @@ from denoisenet.arrays import Array
 from denoisenet.errors import DenoisenetError, reading
 from denoisenet.image.page import Page
 from denoisenet.io import atomic
-from denoisenet.io.picture import Picture
+from denoisenet.io.picture import Picture, Target
 
 _log = logging.getLogger(__name__)
 _METADATA_NAMES = {"exif": "EXIF", "icc": "ICC profile", "xmp": "XMP", "dpi": "resolution"}
@@ -43,8 +42,8 @@ class _Format:
     def read(self, path: Path) -> Picture:
         return pkgutil.resolve_name(f"denoisenet.io.{self.reader}")(path)
 
-    def write(self, file: BinaryIO, pages: Iterator[Page], source: Picture) -> None:
-        pkgutil.resolve_name(f"denoisenet.io.{self.writer}")(file, pages, source)
+    def write(self, target: Target, pages: Iterator[Page], source: Picture) -> None:
+        pkgutil.resolve_name(f"denoisenet.io.{self.writer}")(target, pages, source)
 
 
 _WITH_ALPHA = ("grey", "grey with alpha", "RGB", "RGB with alpha")
@@ -57,13 +56,14 @@ _FORMATS = (
         "png:write",
         _WITH_ALPHA,
         ("uint8", "uint16"),
+        longest_side=1_000_000,
     ),
     _Format(
         "JPEG",
         (".jpg", ".jpeg", ".jpe", ".jfif"),
         rb"\xff\xd8\xff",
-        "photo:read_jpeg",
-        "photo:write_jpeg",
+        "jpeg:read",
+        "jpeg:write",
         ("grey", "RGB", "CMYK"),
         longest_side=65500,
     ),
@@ -173,11 +173,28 @@ def _converted(page: Page, format: _Format) -> Page:
     return page
 
 
+def _without_companions(source: Picture) -> Picture:
+    old = source.metadata
+    lost = (*(companion.name for companion in old.companions), *old.left_behind)
+    metadata = dataclasses.replace(old, companions=(), left_behind=lost)
+    return dataclasses.replace(source, metadata=metadata)
+
+
 def write_image(
-    path: Path, pages: Iterator[Page], source: Picture, finished: atomic.Hook | None = None
+    path: Path,
+    pages: Iterator[Page],
+    source: Picture,
+    finished: atomic.Hook | None = None,
+    *,
+    same_scene: bool = False,
 ) -> None:
-    """Stores `pages` with the metadata of `source`, and names what the format has no place for."""
+    """Stores `pages` with the metadata of `source`, and names what the format has no place for.
+
+    `same_scene` says that nothing was erased, so that a gain map or a motion clip may go along.
+    """
     format = format_for(path)
+    if not same_scene or format.name != source.format:
+        source = _without_companions(source)
 
     def fitted() -> Iterator[Page]:
         for page in pages:
@@ -189,7 +206,7 @@ def write_image(
         atomic.open_checked(partial) as file,
     ):
         try:
-            format.write(file, fitted(), source)
+            format.write(Target(file, path.name), fitted(), source)
         except DenoisenetError:
             raise
         except (ValueError, TypeError, RuntimeError, struct.error) as error:

@@ -3,15 +3,30 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO, NamedTuple
 
 from denoisenet.image.page import Page
 from denoisenet.image.shapes import Axis
 
 
+class Target(NamedTuple):
+    """Where a writer stores a picture."""
+
+    file: BinaryIO
+    name: str
+    """The name that the file will have."""
+
+
+class Companion(NamedTuple):
+    """A gain map or a motion clip: it suits a denoised picture, but shows what was erased."""
+
+    name: str
+    data: bytes
+
+
 @dataclass(frozen=True)
 class Metadata:
-    """What can move from one format to another."""
+    """What can move from one format to another. Readers leave no copy of the pixels in it."""
 
     exif: bytes | None = None
     """A TIFF structure, without JPEG's prefix."""
@@ -22,6 +37,7 @@ class Metadata:
     """Names of what only the file's own format can hold."""
     left_behind: tuple[str, ...] = ()
     """Names of what no output keeps."""
+    companions: tuple[Companion, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import BinaryIO, Literal
+from typing import Literal
 
 import netpbmfile
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from denoisenet.errors import DenoisenetError
 from denoisenet.image.page import Page, check_size
 from denoisenet.image.shapes import array_page, as_stack, native_order
-from denoisenet.io.picture import Picture
+from denoisenet.io.picture import Picture, Target
 
 
 def read_pnm(path: Path) -> Picture:
@@ -30,15 +30,15 @@ def _pnm_page(path: Path) -> Page:
     return Page.plain(pixels, top=top if is_narrow else None)
 
 
-def write_pnm(file: BinaryIO, pages: Iterator[Page], source: Picture) -> None:
+def write_pnm(target: Target, pages: Iterator[Page], source: Picture) -> None:
     page = next(pages)
     pixels = page.pixels[..., 0] if page.pixels.shape[2] == 1 else page.pixels
     if page.top == 1 and pixels.ndim == 2:
-        netpbmfile.imwrite(file, pixels == 0, magicnumber="P4")
+        netpbmfile.imwrite(target.file, pixels == 0, magicnumber="P4")
     else:
         kind: Literal["P5", "P6"] = "P5" if pixels.ndim == 2 else "P6"
         netpbmfile.imwrite(
-            file, pixels, magicnumber=kind, maxval=page.top or np.iinfo(pixels.dtype).max
+            target.file, pixels, magicnumber=kind, maxval=page.top or np.iinfo(pixels.dtype).max
         )
 
 
@@ -57,16 +57,16 @@ def read_npy(path: Path) -> Picture:
     )
 
 
-def write_npy(file: BinaryIO, pages: Iterator[Page], source: Picture) -> None:
+def write_npy(target: Target, pages: Iterator[Page], source: Picture) -> None:
     for index, page in enumerate(pages):
         if index == 0:
             first = page.pixels.shape, page.pixels.dtype
             shape, dtype = source.native_for("NumPy") or (_shape(source, page), first[1])
             header = {"descr": dtype.str, "fortran_order": False, "shape": shape}
-            np.lib.format.write_array_header_1_0(file, header)
+            np.lib.format.write_array_header_1_0(target.file, header)
         elif (page.pixels.shape, page.pixels.dtype) != first:
             raise DenoisenetError("a NumPy file can't hold pages of different sizes or types")
-        file.write(np.ascontiguousarray(page.pixels, dtype).data)
+        target.file.write(np.ascontiguousarray(page.pixels, dtype).data)
 
 
 def _shape(source: Picture, page: Page) -> tuple[int, ...]:

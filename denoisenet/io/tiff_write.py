@@ -1,5 +1,6 @@
 """Writes a TIFF page by page, the way its source was stored where that was a TIFF."""
 
+import dataclasses
 import itertools
 from collections.abc import Iterator
 from typing import Any, BinaryIO
@@ -7,22 +8,36 @@ from typing import Any, BinaryIO
 import numpy as np
 import tifffile
 from PIL import Image
-from tifffile import PHOTOMETRIC
+from tifffile import EXTRASAMPLE, PHOTOMETRIC
 
 from denoisenet.arrays import Array
+from denoisenet.image.overviews import reduced
 from denoisenet.image.page import Page
-from denoisenet.io import exif
-from denoisenet.io.picture import Metadata, Picture
-from denoisenet.io.tiff_read import TiffLayout
+from denoisenet.io import exif, ome
+from denoisenet.io.picture import Metadata, Picture, Target
+from denoisenet.io.tiff_read import Stored, TiffLayout
+from denoisenet.io.tiff_tags import Tag
 
 _CLASSIC_LIMIT = 2**32 - 2**28
 
+Directory = tuple[Array, dict[str, Any]]
+"""Samples, and the arguments that `TiffWriter.write` stores them with."""
 
-def write(file: BinaryIO, pages: Iterator[Page], source: Picture) -> None:
+
+def write(target: Target, pages: Iterator[Page], source: Picture) -> None:
     first = next(pages)
-    layout = source.native_for("TIFF") or TiffLayout("<", bigtiff=False, contiguous=False)
-    large = first.pixels.nbytes * source.page_count > _CLASSIC_LIMIT
-    truncate = large and layout.contiguous and not layout.bigtiff
+    pages = itertools.chain([first], pages)
+    order = exif.byte_order(source.metadata.exif)
+    layout = source.native_for("TIFF") or TiffLayout(order, bigtiff=False)
+    description = None
+    if layout.is_ome:
+        with tifffile.TiffFile(source.path) as tiff:
+            description = ome.description(tiff, target.name)
+    if layout.blocks and layout.dtype == first.pixels.dtype:
+        _patch(target.file, pages, source, description)
+        return
+    large = first.pixels.nbytes * max(source.page_count, layout.page_equivalents) > _CLASSIC_LIMIT
+    truncate = large and layout.contiguous and not layout.bigtiff and not layout.is_ome
     bigtiff = layout.bigtiff or (large and not truncate)
     camera = exif.parse(source.metadata.exif)
     placeholders = [
@@ -30,36 +45,71 @@ def write(file: BinaryIO, pages: Iterator[Page], source: Picture) -> None:
         for code in exif.DIRECTORIES
         if code in camera
     ]
-    pages = itertools.chain([first], pages)
+    directories = _directories(pages, source.metadata, camera)
+    samples, storage = next(directories)
+    storage["extratags"] = [*storage["extratags"], *placeholders]
+    if description:
+        at = [tag[0] for tag in storage["extratags"]].index(Tag.DESCRIPTION)
+        storage["extratags"][at] = (Tag.DESCRIPTION, "s", 0, description, True)
     with tifffile.TiffWriter(
-        file, bigtiff=bigtiff, byteorder=layout.byte_order, ome=False
+        target.file, bigtiff=bigtiff, byteorder=layout.byte_order, ome=False
     ) as writer:
-        for index, page in enumerate(pages):
-            storage = dict(page.native or _storage_for(page, source.metadata, camera))
-            if index == 0:
-                storage["extratags"] = [*storage["extratags"], *placeholders]
-            samples = _samples(page, storage)
-            if truncate:
-                rest = (_samples(later, storage) for later in pages)
-                shape = (source.page_count, *samples.shape)
-                frames = itertools.chain([samples], rest)
-                writer.write(
-                    frames,
-                    shape=shape,
-                    dtype=samples.dtype,
-                    truncate=True,
-                    metadata=None,
-                    **storage,
-                )
-            else:
-                writer.write(samples, contiguous=layout.contiguous, metadata=None, **storage)
+        if truncate:
+            frames = itertools.chain([samples], (later for later, _ in directories))
+            storage |= {"shape": (source.page_count, *samples.shape), "dtype": samples.dtype}
+            writer.write(frames, truncate=True, metadata=None, **storage)
+        else:
+            for data, arguments in itertools.chain([(samples, storage)], directories):
+                writer.write(data, contiguous=layout.contiguous, metadata=None, **arguments)
     if placeholders:
-        exif.attach_to_tiff(file, camera)
+        exif.attach_to_tiff(target.file, source.metadata.exif or b"")
 
 
-def _samples(page: Page, storage: dict[str, Any]) -> Array:
-    """The pixels as tifffile wants them. Sets the bit depth in `storage`."""
-    pixels = page.stored()
+def _patch(
+    file: BinaryIO, pages: Iterator[Page], source: Picture, description: bytes | None
+) -> None:
+    """Puts new pixels into a copy of the source, whose headers and indexes then stay right."""
+    layout, size = source.native, 0
+    for start, page in zip(layout.blocks, pages, strict=True):
+        samples, _ = _directory(page, page.native.storage)
+        file.seek(start)
+        size = file.write(
+            np.ascontiguousarray(samples, samples.dtype.newbyteorder(layout.byte_order)).data
+        )
+    starts = sorted(layout.blocks)
+    with source.path.open("rb") as original:
+        ends = [*starts, original.seek(0, 2)]
+        for start, end in zip([0, *(block + size for block in starts)], ends, strict=True):
+            original.seek(file.seek(start))
+            for position in range(start, end, 1 << 24):
+                file.write(original.read(min(end - position, 1 << 24)))
+    if description:
+        with tifffile.TiffFile(file, offset=0) as tiff:
+            tiff.pages.first.tags[Tag.DESCRIPTION].overwrite(description)
+
+
+def _directories(
+    pages: Iterator[Page], metadata: Metadata, camera: Image.Exif
+) -> Iterator[Directory]:
+    """Pages, their masks and their new overviews, in the order that the source had them."""
+    waiting: dict[int, Directory] = {}
+    following = 0
+    for index, page in enumerate(pages):
+        stored = page.native or Stored(index, _storage_for(page, metadata, camera))
+        waiting[stored.position] = _directory(page, stored.storage)
+        for mask in stored.masks:
+            waiting[mask.native.position] = _directory(mask, mask.native.storage)
+        for position, size, tags in stored.overviews:
+            pixels = reduced(page, *(size[::-1] if page.orientation > 4 else size))
+            overview = dataclasses.replace(page, pixels=pixels, missing=None)
+            waiting[position] = _directory(overview, stored.storage | tags)
+        while following in waiting:
+            yield waiting.pop(following)
+            following += 1
+
+
+def _directory(page: Page, storage: dict[str, Any]) -> Directory:
+    pixels, storage = page.stored(), dict(storage)
     if storage["photometric"] == PHOTOMETRIC.MINISWHITE and pixels.dtype.kind == "u":
         pixels = pixels.copy()
         pixels[..., 0] = (page.top or np.iinfo(pixels.dtype).max) - pixels[..., 0]
@@ -69,12 +119,10 @@ def _samples(page: Page, storage: dict[str, Any]) -> Array:
         # tifffile packs odd depths only without compression.
         storage |= {"bitspersample": page.top.bit_length(), "compression": None, "predictor": None}
     if pixels.shape[2] == 1:
-        return pixels[..., 0]
-    return (
-        np.moveaxis(pixels, -1, 0)
-        if storage["planarconfig"] == tifffile.PLANARCONFIG.SEPARATE
-        else pixels
-    )
+        pixels = pixels[..., 0]
+    elif storage["planarconfig"] == tifffile.PLANARCONFIG.SEPARATE:
+        pixels = np.moveaxis(pixels, -1, 0)
+    return pixels, storage
 
 
 def _storage_for(page: Page, metadata: Metadata, camera: Image.Exif) -> dict[str, Any]:
@@ -85,6 +133,10 @@ def _storage_for(page: Page, metadata: Metadata, camera: Image.Exif) -> dict[str
         "cmyk": (PHOTOMETRIC.SEPARATED, 4),
     }[page.model]
     channels = page.pixels.shape[2]
+    extras = [
+        EXTRASAMPLE.UNASSALPHA if c in page.alpha else EXTRASAMPLE.UNSPECIFIED
+        for c in range(own_channels, channels)
+    ]
     texts = {
         c: camera[c].encode("latin-1", "replace")
         for c in exif.DESCRIPTIVE_TAGS
@@ -93,18 +145,18 @@ def _storage_for(page: Page, metadata: Metadata, camera: Image.Exif) -> dict[str
     storage: dict[str, Any] = {
         "photometric": photometric,
         "planarconfig": "contig" if channels > 1 else None,
-        "extrasamples": [2 * (c in page.alpha) for c in range(own_channels, channels)] or None,
+        "extrasamples": extras or None,
         "compression": "zlib",
         "compressionargs": {"level": 3},
-        "description": texts.pop(270, None),
-        "software": texts.pop(305, False),
+        "description": texts.pop(Tag.DESCRIPTION, None),
+        "software": texts.pop(Tag.SOFTWARE, False),
         "iccprofile": metadata.icc,
         "extratags": [(code, "s", 0, text, True) for code, text in texts.items()],
     }
     if page.orientation != 1:
-        storage["extratags"].append((274, "H", 1, page.orientation, True))
+        storage["extratags"].append((Tag.ORIENTATION, "H", 1, page.orientation, True))
     if metadata.xmp:
-        storage["extratags"].append((700, "B", len(metadata.xmp), metadata.xmp, True))
+        storage["extratags"].append((Tag.XMP, "B", len(metadata.xmp), metadata.xmp, True))
     if metadata.dpi:
         storage |= {"resolution": tuple(map(float, metadata.dpi)), "resolutionunit": "inch"}
     return storage
