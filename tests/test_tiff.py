@@ -215,7 +215,9 @@ def test_a_micro_manager_stack_keeps_every_tag_at_any_size(
         with tifffile.TiffWriter(source, ome=False) as writer:
             for index, plane in enumerate(STACK):
                 tags = [(51123, "s", 0, json.dumps({"ElapsedTime-ms": index}))]
-                tags += [(270, "s", 0, text) for text in (xml, "ImageJ=1.51\nimages=4") if not index]
+                tags += [
+                    (270, "s", 0, text) for text in (xml, "ImageJ=1.51\nimages=4") if not index
+                ]
                 writer.write(plane, extratags=tags, **PLAIN)
     assert open_image(source).axes == (("time", 2), ("channels", 2))
     with tifffile.TiffFile(through(source, "clean.ome.tif")) as result:
