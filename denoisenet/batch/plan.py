@@ -10,8 +10,7 @@ from denoisenet.errors import DenoisenetError
 from denoisenet.folders import Survey, in_words, survey
 from denoisenet.io.atomic import location
 from denoisenet.io.formats import IMAGE_SUFFIXES, format_for
-
-VIDEO_SUFFIXES = frozenset({".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi"})
+from denoisenet.io.video import VIDEO_SUFFIXES
 
 
 class Job(NamedTuple):

@@ -11,12 +11,12 @@ from typing import TypeVar
 from denoisenet.arrays import Array
 from denoisenet.batch import masks
 from denoisenet.batch.plan import Job
-from denoisenet.errors import DenoisenetError, naming, needs_extra, reading
+from denoisenet.errors import DenoisenetError, naming, reading
 from denoisenet.image.page import Page, Source
 from denoisenet.inference.operation import Advance, Findings, ignore
 from denoisenet.inference.stream import Treatment
 from denoisenet.io import atomic
-from denoisenet.io.formats import check_fits, open_image, write_image, write_pixels
+from denoisenet.io.formats import check_fits, open_image, open_video, write_image, write_pixels
 from denoisenet.io.picture import Picture
 
 T = TypeVar("T")
@@ -40,8 +40,9 @@ def restore_job(
     since: tuple[int, ...] | None = None,
     large: "threading.Lock | None" = None,
 ) -> list[Findings]:
-    """Returns the findings of each page. Nothing is written if the source changes meanwhile.
+    """Returns the findings of each page or frame.
 
+    Nothing is written if the source changes meanwhile.
     `since` is an earlier `stamp` of the source. `large` is held while a large picture is restored.
     """
     since = since or stamp(job.source)
@@ -52,13 +53,13 @@ def restore_job(
         if finished:
             finished(partial, target)
 
-    if job.is_video:
-        with needs_extra("video"):
-            from denoisenet.batch.video import restore_video
-        return restore_video(job, treatment, advance, checked)
-    picture = open_image(job.source)
+    if job.is_video:  # a mask is as large as a whole frame
+        picture = open_video(job.source, fields_apart=treatment.options.verb == "denoise")
+    else:
+        picture = open_image(job.source)
     with large if large and picture.page_pixels > _LARGE_PIXELS else contextlib.nullcontext():
-        return _restore_picture(picture, job, treatment, advance, checked)
+        findings = _restore_picture(picture, job, treatment, advance, checked)
+    return findings[:: picture.axes[-1].size] if job.is_video else findings
 
 
 def ahead(items: Iterator[T]) -> Iterator[T]:

@@ -1,18 +1,19 @@
 """The table of image formats: which reads a file, which writes one, and what each can hold."""
 
 import dataclasses
+import importlib
 import logging
-import pkgutil
 import re
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from denoisenet.arrays import Array
-from denoisenet.errors import DenoisenetError, reading
+from denoisenet.errors import DenoisenetError, needs_extra, reading
 from denoisenet.image.page import Page
 from denoisenet.io import atomic
 from denoisenet.io.picture import Picture, Target
@@ -29,21 +30,25 @@ class _Format:
     """A regular expression for the start of such a file."""
     reader: str
     writer: str
-    """Each is `module:function` in this package, and is imported when it is first used."""
+    """Each is `module:function` in this package, and is imported when it is first used.
+
+    A writer may return the names of what it had to leave out.
+    """
     layouts: tuple[str, ...] = ()
     """Empty: any channels, any type and any number of pages."""
     types: tuple[str, ...] = ("uint8",)
     metadata: tuple[str, ...] = tuple(_METADATA_NAMES)
     longest_side: int = 2**31 - 1
+    extra: str = ""
+    """The extra that installs its library, if the default install lacks it."""
 
     def recognises(self, head: bytes) -> bool:
         return bool(self.signature and re.match(self.signature, head, re.DOTALL))
 
-    def read(self, path: Path) -> Picture:
-        return pkgutil.resolve_name(f"denoisenet.io.{self.reader}")(path)
-
-    def write(self, target: Target, pages: Iterator[Page], source: Picture) -> None:
-        pkgutil.resolve_name(f"denoisenet.io.{self.writer}")(target, pages, source)
+    def load(self, function: str) -> Callable[..., Any]:
+        module, _, name = function.partition(":")
+        with needs_extra(self.extra):
+            return getattr(importlib.import_module(f"denoisenet.io.{module}"), name)
 
 
 _WITH_ALPHA = ("grey", "grey with alpha", "RGB", "RGB with alpha")
@@ -105,6 +110,7 @@ _FORMATS = (
     ),
     _Format("NumPy", (".npy",), None, "raw:read_npy", "raw:write_npy", metadata=()),
 )
+_VIDEO = _Format("video", (), None, "video.read:read", "video.write:write", extra="video")
 _BY_SUFFIX = {suffix: format for format in _FORMATS for suffix in format.suffixes}
 IMAGE_SUFFIXES = frozenset(_BY_SUFFIX)
 
@@ -116,6 +122,15 @@ def format_for(path: Path) -> _Format:
     return _BY_SUFFIX[path.suffix.lower()]
 
 
+def _format_for_copy(path: Path, source: Picture) -> _Format:
+    return _VIDEO if source.format == _VIDEO.name else format_for(path)
+
+
+def open_video(path: Path, *, fields_apart: bool = False) -> Picture:
+    """With `fields_apart`, an interlaced frame is two pages."""
+    return _opened(path, _VIDEO, fields_apart=fields_apart)
+
+
 def open_image(path: Path) -> Picture:
     """The content decides the format, so a PNG that is named .jpg opens."""
     with reading(path), path.open("rb") as file:
@@ -123,9 +138,12 @@ def open_image(path: Path) -> Picture:
         if not head:
             raise DenoisenetError("the file is empty")
     recognised = (f for f in _FORMATS if f.recognises(head))
-    format = next(recognised, None) or format_for(path)
+    return _opened(path, next(recognised, None) or format_for(path))
+
+
+def _opened(path: Path, format: _Format, **options: Any) -> Picture:
     with reading(path):
-        picture = format.read(path)
+        picture = format.load(format.reader)(path, **options)
 
     def pages() -> Iterator[Page]:
         with reading(path):
@@ -143,7 +161,7 @@ def _layout(page: Page) -> str:
 
 def check_fits(path: Path, source: Picture, page: Page) -> None:
     """Raises if the format that `path` names would lose any of the pixel data."""
-    format = format_for(path)
+    format = _format_for_copy(path, source)
     if not format.layouts:
         return
     problems = {
@@ -192,7 +210,7 @@ def write_image(
 
     `same_scene` says that nothing was erased, so that a gain map or a motion clip may go along.
     """
-    format = format_for(path)
+    format = _format_for_copy(path, source)
     if not same_scene or format.name != source.format:
         source = _without_companions(source)
 
@@ -206,12 +224,12 @@ def write_image(
         atomic.open_checked(partial) as file,
     ):
         try:
-            format.write(Target(file, path.name), fitted(), source)
+            dropped = format.load(format.writer)(Target(file, path.name), fitted(), source)
         except DenoisenetError:
             raise
         except (ValueError, TypeError, RuntimeError, struct.error) as error:
             raise DenoisenetError(f"can't write {path}: {error}") from error
-    for name in source.metadata.left_behind:
+    for name in (*source.metadata.left_behind, *(dropped or ())):
         _log.warning("%s: the input's %s is not carried over", path, name)
     if format.name != source.format:
         absent = [field for field in _METADATA_NAMES if field not in format.metadata]

@@ -27,7 +27,7 @@ def _frames(study: Paper) -> Array:
         sway = 3 * np.exp(2j * np.pi * np.arange(50) / 50)
         return study.noisy(np.stack([astronaut(height, width, shift) for shift in sway]), 50)
     with needs_extra("video"):
-        from denoisenet.io.video import read_frames
+        from denoisenet.io.video.read import read_frames
     frames = itertools.islice(read_frames(Path(_VIDEO.value)), 500)
     return np.stack(
         [f.to_ndarray(width=width, height=height, format="gray")[..., None] for f in frames]
