@@ -304,3 +304,11 @@ def test_a_cameras_timecode_and_telemetry_are_kept(tmp_path, copied):
     assert "warning" not in copied.err
     assert copied.tags["timecode"] == "01:02:03:04"
     assert b"DEVC with a position" in (tmp_path / "out.mp4").read_bytes()
+
+
+@pytest.mark.parametrize(("size", "order", "pixels"), [((46, 64), 3, "yuv422p"), ((47, 63), 1, "yuv444p")])
+def test_a_size_that_h264_cannot_halve_gets_finer_colour(size, order, pixels, tmp_path, copied):
+    frames = [CLEAN[: size[0], : size[1]].copy()] * 2
+    frame = copied(make_video(tmp_path / "a.mkv", frames, "libvpx-vp9", field_order=order), ".mov")[1]
+    assert (copied.codec, frame.format.name) == ("h264", pixels)
+    assert psnr(frames[0], colours(frame) * 255) > 30

@@ -88,13 +88,14 @@ def _is_lossless(stream: av.VideoStream, frame: av.VideoFrame) -> bool:
     return is_raised or (codec.lossless and not codec.lossy)
 
 
-def _formats(codec: Codec, frame: av.VideoFrame) -> list[tuple[str, Sampling]]:
-    found = []
+def _formats(codec: Codec, clip: Clip) -> list[tuple[str, Sampling]]:
+    found, frame = [], clip.first
+    fields = 2 if clip.field_order and codec.fields else 1
     for format in av.Codec(codec.encoder, "w").video_formats or ():
         if format.name.startswith(codec.shuns) or any(f in format.name for f in ("f16", "f32")):
             continue
         held = sampling(format)
-        is_odd = frame.height % held.chroma[0] or frame.width % held.chroma[1]
+        is_odd = frame.height % (held.chroma[0] * fields) or frame.width % held.chroma[1]
         is_jpeg = format.name.startswith("yuvj")
         if not (codec.even_sizes and is_odd) and is_jpeg == (codec.name == "mjpeg"):
             found.append((format.name, held))
@@ -117,8 +118,9 @@ def _may_hold(wanted: Sampling, held: Sampling, *, is_lossless: bool) -> bool:
     return held.model in (wanted.model, "yuv")
 
 
-def choose(stream: av.VideoStream, frame: av.VideoFrame, container: str) -> Choice:
+def choose(stream: av.VideoStream, clip: Clip, container: str) -> Choice:
     """Lossless input stays lossless and lossy input lossy. Alpha is never given up."""
+    frame = clip.first
     name, is_lossless = stream.codec_context.codec.canonical_name, _is_lossless(stream, frame)
     wanted, ranked = sampling(frame.format), []
     if name == "prores":  # FFmpeg decodes 4444 to 12 bits, and encodes 10
@@ -133,7 +135,7 @@ def choose(stream: av.VideoStream, frame: av.VideoFrame, container: str) -> Choi
     for row, codec in enumerate(CODECS):
         if container not in codec.containers.split() or codec.options(is_lossless) is None:
             continue
-        for pixels, held in _formats(codec, frame):
+        for pixels, held in _formats(codec, clip):
             if not _may_hold(wanted, held, is_lossless=is_lossless):
                 continue
             losses = _losses(wanted, held)

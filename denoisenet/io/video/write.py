@@ -40,7 +40,7 @@ class _Pictures:
         self._durations: dict[int | None, int] = {}
         self._following: int | None = None
         self._marker: Any = None
-        choice = codecs.choose(source, clip.first, muxer)
+        choice = codecs.choose(source, clip, muxer)
         codec, extras = choice.codec, {kind.name for kind in clip.first.side_data}
         self.lost = [what for kind, what in _OF_THE_OLD_PIXELS.items() if kind in extras]
         # A copy of the source's track keeps what the container said of it, which PyAV can't set.
