@@ -306,9 +306,18 @@ def test_a_cameras_timecode_and_telemetry_are_kept(tmp_path, copied):
     assert b"DEVC with a position" in (tmp_path / "out.mp4").read_bytes()
 
 
-@pytest.mark.parametrize(("size", "order", "pixels"), [((46, 64), 3, "yuv422p"), ((47, 63), 1, "yuv444p")])
+@pytest.mark.parametrize(
+    ("size", "order", "pixels"), [((46, 64), 3, "yuv422p"), ((47, 63), 1, "yuv444p")]
+)
 def test_a_size_that_h264_cannot_halve_gets_finer_colour(size, order, pixels, tmp_path, copied):
     frames = [CLEAN[: size[0], : size[1]].copy()] * 2
-    frame = copied(make_video(tmp_path / "a.mkv", frames, "libvpx-vp9", field_order=order), ".mov")[1]
+    frame = copied(make_video(tmp_path / "a.mkv", frames, "libvpx-vp9", field_order=order), ".mov")[
+        1
+    ]
     assert (copied.codec, frame.format.name) == ("h264", pixels)
     assert psnr(frames[0], colours(frame) * 255) > 30
+
+
+def test_sound_that_the_format_cannot_hold_is_named(tmp_path, cli):
+    path = make_video(tmp_path / "a.ts", NOISY[:2], audio=True)
+    assert "input's sound" in cli("denoise", path, "--output", tmp_path / "b.avi", status=1).err

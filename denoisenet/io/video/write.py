@@ -24,6 +24,7 @@ from denoisenet.io.video.read import (
 )
 
 _UPRIGHT_ONLY = ("avi", "mpegts", "vob")
+_CANNOT_HOLD = "this format can't hold the input's {}; keep the input's extension"
 _BT709 = 1
 _HDR10 = {"MASTERING_DISPLAY_METADATA", "CONTENT_LIGHT_LEVEL"}
 _OF_THE_TRACK = {"SPHERICAL": "360-degree projection", "STEREO3D": "3-D layout"}
@@ -172,9 +173,7 @@ def _add_streams(output: Any, container: Any, clip: Clip) -> tuple[_Pictures, di
             try:
                 copy = copies[stream.index] = output.add_stream_from_template(stream, opaque=True)
             except ValueError as error:
-                raise DenoisenetError(
-                    f"this format can't hold the input's {stream.type}; keep the input's extension"
-                ) from error
+                raise DenoisenetError(_CANNOT_HOLD.format(stream.type)) from error
         else:
             if "timecode" not in stream.metadata:  # the muxer makes that track anew
                 kind = "cover picture" if stream.type == "video" else "data track"
@@ -220,6 +219,11 @@ def write(target: Target, pages: Iterator[Page], source: Picture) -> list[str]:
         if is_anamorphic:
             tags = pictures.stream.metadata
             tags["title"] = tags.get("title", "") + containers.ROOM
+        try:
+            output.start_encoding()
+        except av.error.ArgumentError as error:  # the muxer takes the codec, but not in this form
+            cause = _CANNOT_HOLD.format("sound or subtitles" if copies else "video")
+            raise DenoisenetError(f"can't write {target.name}: {cause}") from error
         is_shifted = container.format.name in BROADCAST_FORMATS and muxer not in ("mpegts", "vob")
         start = Fraction(container.start_time or 0, av.time_base) * is_shifted
         frames, index = woven(pages), pictures_of(container).index
