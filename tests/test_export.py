@@ -1,4 +1,7 @@
+import io
 import json
+import re
+import struct
 import subprocess
 import sys
 
@@ -7,12 +10,17 @@ import numpy as np
 import onnx
 import pytest
 import tensorflow as tf
+from PIL import Image
 
 import denoisenet
-from denoisenet.export import FORMATS, writers
+from denoisenet.export import FORMATS, exporter, writers
+from denoisenet.export.decoding import decoded
+from denoisenet.models.saving import load_model
 from denoisenet.training.settings import make_settings
 from denoisenet.training.train import train
 from tests.helpers import add_noise, make_faces, read, sample
+from tests.pins import STORED
+from tests.test_safe_writing import room_for
 
 LOADER = """
 import sys, numpy as np
@@ -74,15 +82,20 @@ def test_the_denoiser_exports_with_its_notes_and_a_bytes_signature(tmp_path, cli
 
     loaded = tf.saved_model.load(str(tmp_path / "saved_model"))
     with_alpha = np.dstack([IMAGES[0], IMAGES[0][..., 0]])
+    palette = Image.fromarray(IMAGES[0]).quantize()
+    palette.save(tmp_path / "palette.bmp")
     files = [
         imagecodecs.png_encode(with_alpha),
         imagecodecs.png_encode(IMAGES[0] * np.uint16(250)),
         imagecodecs.jpeg8_encode(IMAGES[1][..., 0]),
+        (tmp_path / "palette.bmp").read_bytes(),
     ]
     answers = loaded.signatures["serving_bytes"](image_bytes=tf.constant(list(map(bytes, files))))[
         "restored_bytes"
     ]
-    narrow, wide, grey = map(imagecodecs.png_decode, answers.numpy())
+    narrow, wide, grey, colours = map(imagecodecs.png_decode, answers.numpy())
+    expected = denoisenet.denoise(palette.convert("RGB"))
+    np.testing.assert_allclose(colours, expected.astype(int), atol=1)
     np.testing.assert_allclose(narrow, denoisenet.denoise(with_alpha).astype(int), atol=1)
     assert (wide.dtype, grey.dtype, grey.shape) == (np.uint16, np.uint8, (64, 9))
 
@@ -118,3 +131,45 @@ def test_an_export_that_disagrees_is_not_written(tmp_path, cli, monkeypatch):
 def test_overwrite_spares_a_folder_that_is_no_export(tmp_path, cli):
     (tmp_path / "mine.txt").write_text("keep")
     assert "not replaced" in cli("export", "--output", tmp_path, "--overwrite", status=1).err
+
+
+@pytest.mark.parametrize(("bits", "grey"), [(8, False), (8, True), (4, False), (1, False)])
+@pytest.mark.parametrize("top_down", [False, True])
+def test_a_palette_bmp_is_served_in_its_colours(bits, grey, top_down):
+    rng = np.random.default_rng(0)
+    palette = rng.integers(256, size=(2**bits, 1 if grey else 3)) + np.zeros(3, int)
+    indices = rng.integers(2**bits, size=(5, 11, 1), dtype=np.uint8)
+    rows = np.packbits(np.unpackbits(indices, axis=2)[..., -bits:].reshape(5, -1), axis=1)
+    rows = np.pad(rows, ((0, 0), (0, -rows.shape[1] % 4)))
+    table = np.pad(palette, ((0, 0), (0, 1))).astype(np.uint8).tobytes()
+    header = 54 + len(table), 40, 11, -5 if top_down else 5, 1, bits
+    file = struct.pack("<2s8xIIiiHH24x", b"BM", *header) + table + rows.tobytes()
+    expected = np.array(Image.open(io.BytesIO(file)).convert("RGB"))[..., : 1 if grey else 3]
+    np.testing.assert_array_equal(decoded(tf.constant(file), tf.uint8), expected)
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_an_export_that_a_full_disk_cuts_leaves_the_old_one(format, tmp_path, cli, monkeypatch):
+    run, old = STORED / "format_1/patch_mlp", tmp_path / "out/old"
+    old.parent.mkdir()
+    old.write_bytes(b"old")
+    write, note = writers.WRITERS[format]
+    write(load_model(run / "model.keras"), tmp_path / "whole")
+    size = max(path.stat().st_size for path in tmp_path.rglob("*") if path.is_file())
+    monkeypatch.setattr(
+        exporter, "_probe_images", lambda geometry: [np.zeros((1, 1, 1, 1), "f4")] * 2
+    )
+
+    def cut_notes(path, notes):
+        with room_for(99 if path.is_dir() else path.stat().st_size // 2):
+            note(path, notes)
+
+    arguments = ("export", "--model", run, "--format", format, "--output", old, "--overwrite")
+    for limit in (size // 2, size - 200):
+        with room_for(limit):
+            assert re.search("can't write|not written", cli(*arguments, status=1).err)
+    monkeypatch.setitem(writers.WRITERS, format, (write, cut_notes))
+    monkeypatch.setattr(exporter, "_run_elsewhere", lambda *_: ([None] * 2, [0, 0]))
+    monkeypatch.setattr(exporter, "_check", lambda *_: None)
+    assert "can't write" in cli(*arguments, status=1).err
+    assert [(path, path.read_bytes()) for path in old.parent.iterdir()] == [(old, b"old")]

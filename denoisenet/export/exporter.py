@@ -1,17 +1,20 @@
 """Writes an export, checks it against its source in a new process, and moves it into place."""
 
+import contextlib
 import importlib
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-import denoisenet
+from denoisenet import __version__
 from denoisenet.arrays import Array
 from denoisenet.catalog import describe
 from denoisenet.corruptions import noise
@@ -20,6 +23,7 @@ from denoisenet.export import FORMATS
 from denoisenet.geometry import Geometry
 from denoisenet.io import atomic
 
+_PROBE = "probe.npz"
 _TOLERANCE = 0.5 / 255
 _OUTLIER_SHARE = 1e-3
 """A threshold in a model can tip either way on a rounding error, at a few pixels."""
@@ -59,16 +63,43 @@ def export(
     output.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".export", dir=output.parent) as scratch:
         draft = Path(scratch, "export")
-        write(source, draft)
-        results, peaks = _run_elsewhere(format, draft, images)
+        with _writing(output):
+            write(source, draft)
+            np.savez(Path(scratch, _PROBE), *images)
+        results, peaks = _run_elsewhere(format, draft)
         for image, result in zip(images, results, strict=True):
             _check(restored(source, image).numpy(), result)
         notes = _notes(source.geometry, images, peaks)
-        note(draft, json.dumps(notes, indent=1))
-        if output.is_dir() or (output.exists() and draft.is_dir()):
-            output.rename(Path(scratch, "replaced"))
-        draft.replace(output)
+        with _writing(output):
+            note(draft, json.dumps(notes, indent=1))
+            _move_into_place(draft, output)
     return notes
+
+
+@contextlib.contextmanager
+def _writing(output: Path) -> Iterator[None]:
+    """TensorFlow and its converters have exceptions of their own for a full disk."""
+    try:
+        yield
+    except Exception as error:
+        cause = getattr(error, "strerror", None) or str(error).strip().partition("\n")[0]
+        raise DenoisenetError(f"can't write {output}: {cause}") from error
+
+
+def _move_into_place(draft: Path, output: Path) -> None:
+    """A network disk may report that it is full only when a file is flushed."""
+    for path in filter(Path.is_file, (draft, *draft.rglob("*"))):
+        with path.open("rb+") as file:
+            os.fsync(file.fileno())
+    if output.is_dir() or (output.exists() and draft.is_dir()):
+        if output.is_dir() and draft.is_dir():
+            shutil.copymode(output, draft)
+        output.rename(draft.with_name("replaced"))
+    if draft.is_dir():
+        draft.replace(output)
+    else:
+        with atomic.replacing(output) as partial:
+            draft.replace(partial)
 
 
 def _probe_images(geometry: Geometry) -> list[Array]:
@@ -82,9 +113,8 @@ def _probe_images(geometry: Geometry) -> list[Array]:
     return images
 
 
-def _run_elsewhere(format: str, path: Path, images: list[Array]) -> tuple[list[Array], list[int]]:
-    arrays = path.with_name("probe.npz")
-    np.savez(arrays, *images)
+def _run_elsewhere(format: str, path: Path) -> tuple[list[Array], list[int]]:
+    arrays = path.with_name(_PROBE)
     command = [
         sys.executable,
         "-P",
@@ -114,7 +144,7 @@ def _check(expected: Array, result: Array) -> None:
 def _notes(geometry: Geometry, images: list[Array], peaks: list[int]) -> dict[str, Any]:
     megapixels = images[1][..., 0].size / 1e6
     return {
-        "denoisenet_version": denoisenet.__version__,
+        "denoisenet_version": __version__,
         "input": "image: float32, NxHxWxC, 0 to 1, with C 1 or 3",
         "output": "restored: the same shape and range",
         "fixed_size": geometry.size,

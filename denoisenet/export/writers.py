@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from denoisenet.arrays import Tensor
 from denoisenet.conversion import to_litert
+from denoisenet.export.decoding import decoded
 from denoisenet.models.base import ImageModel
 
 NOTES_KEY = "denoisenet"
@@ -22,10 +23,7 @@ def restored(model: ImageModel, image: Tensor) -> Tensor:
 
 def _restored_png(model: ImageModel, encoded: Tensor) -> Tensor:
     """Keeps 16 bits and alpha where the input has them."""
-    narrow, wide = (
-        tf.io.decode_image(encoded, dtype=kind, expand_animations=False)
-        for kind in (tf.uint8, tf.uint16)
-    )
+    narrow, wide = decoded(encoded, tf.uint8), decoded(encoded, tf.uint16)
     # TensorFlow widens 8-bit PNG by 257, and other formats by 256.
     is_narrow = [
         tf.reduce_all(tf.cast(narrow, tf.int32) * n == tf.cast(wide, tf.int32)) for n in (256, 257)
