@@ -22,7 +22,7 @@ def naming(path: Path) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def reading(path: Path) -> Iterator[None]:
+def reading(path: Path | str) -> Iterator[None]:
     """Decoders raise every kind of exception on a damaged file. This names the file."""
     try:
         yield

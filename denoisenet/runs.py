@@ -10,12 +10,18 @@ from denoisenet.errors import DenoisenetError, reading
 from denoisenet.geometry import Geometry
 
 FORMAT_VERSION = 2
-SHIPPED = Path(__file__).parent / "weights"
+SHIPPED = Path(__file__).resolve().parent / "weights"
 
 
 @dataclass(frozen=True)
 class Run:
     folder: Path
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A shipped run goes by its name, as another machine may keep the package elsewhere."""
+        if self.folder.parent == SHIPPED:
+            return find_run, (self.folder.name,)
+        return Run, (self.folder,)
 
     @property
     def record_file(self) -> Path:

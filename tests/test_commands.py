@@ -154,15 +154,18 @@ def test_a_kill_leaves_no_half_written_output(tmp_path, cli):
 
 
 def test_a_stack_streams(tmp_path, cli):
-    peaks = []
+    model, peaks = STORED / "format_1/denoiser", []
     for pages in (20, 200):
         stack = np.random.default_rng(0).integers(0, 255, (pages, 256, 256), np.uint8)
         tifffile.imwrite(tmp_path / "a.tif", stack)
         tracemalloc.start()
-        cli("denoise", tmp_path / "a.tif", "--output", tmp_path / f"{pages}.tif", "--strength=0")
+        cli("denoise", tmp_path / "a.tif", "--output", tmp_path / f"{pages}.tif", "--model", model)
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] - peaks[0] < stack.nbytes / 4
+    last = tifffile.imread(tmp_path / "200.tif", key=-1)
+    np.testing.assert_array_equal(last, denoisenet.denoise(stack[-1], model))
+    assert (last != stack[-1]).mean() > 0.5
 
 
 def test_a_large_image_needs_little_more_than_its_two_copies(monkeypatch):

@@ -5,10 +5,11 @@ import av
 import numpy as np
 import pytest
 
-from denoisenet import denoise
+from denoisenet import denoise, inpaint
 from denoisenet.io.video.frames import FramePixels
 from denoisenet.io.video.read import read_frames
 from tests.helpers import add_noise, psnr, sample, save
+from tests.test_arrays import lettered
 
 CLEAN = sample(size=(48, 64))
 TIMES = [0, 40, 80, 200, 240, 250, 400, 440]
@@ -321,3 +322,17 @@ def test_a_size_that_h264_cannot_halve_gets_finer_colour(size, order, pixels, tm
 def test_sound_that_the_format_cannot_hold_is_named(tmp_path, cli):
     path = make_video(tmp_path / "a.ts", NOISY[:2], audio=True)
     assert "input's sound" in cli("denoise", path, "--output", tmp_path / "b.avi", status=1).err
+
+
+@pytest.mark.parametrize("given", [False, True])
+def test_inpainting_repairs_every_frame_and_nothing_else(given, tmp_path, cli):
+    clean = [sample("cat", (64, 96 + 4))[:, shift : shift + 96].copy() for shift in range(3)]
+    marked = [lettered(frame) for frame in clean]
+    path = make_video(tmp_path / "a.mkv", marked, "ffv1", "bgr0")
+    mask = (marked[0] != clean[0]).any(axis=2)
+    flags = ("--mask", save(tmp_path / "m.png", mask)) if given else ()
+    cli("inpaint", path, "--output", tmp_path / "b.mkv", *flags)
+    for frame, before, truth in zip(frames_of(tmp_path / "b.mkv"), marked, clean, strict=True):
+        after = frame.to_ndarray(format="rgb24")
+        np.testing.assert_array_equal(after, inpaint(before, mask=mask if given else None))
+        assert psnr(truth, after) > psnr(truth, before) + 8

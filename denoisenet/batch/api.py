@@ -46,5 +46,5 @@ def restore_file(
     if mask is not None:
         operation = operation or "inpaint"
         options["mask"] = read_mask(mask_file) if mask_file else np.asarray(mask) != 0
-    loaded = load(model or operation or "denoise")
+    loaded = load(model or ("inpaint" if operation == "inpaint" else "denoise"))
     return restore_job(job, Treatment(loaded, options_for(loaded, operation, **options)))

@@ -12,6 +12,8 @@ from denoisenet.io.atomic import location
 from denoisenet.io.formats import IMAGE_SUFFIXES, format_for
 from denoisenet.io.video import VIDEO_SUFFIXES
 
+INPUT_SUFFIXES = IMAGE_SUFFIXES | VIDEO_SUFFIXES
+
 
 class Job(NamedTuple):
     source: Path
@@ -71,16 +73,17 @@ def make_plan(
     jobs = [
         Job(path, target / name, masks and masks / f"{name}.tif", compare)
         for source in sources
-        for path, name in _named_files(source, passed_over, nested=len(sources) > 1)
+        for path, name in named_files(source, passed_over, nested=len(sources) > 1)
     ]
     _check_jobs(jobs, set(sources), reads)
     return Plan(jobs, target, passed_over)
 
 
-def _named_files(source: Path, passed_over: Survey, *, nested: bool) -> list[tuple[Path, Path]]:
+def named_files(source: Path, passed_over: Survey, *, nested: bool) -> list[tuple[Path, Path]]:
+    """Each input, and its name in the output folder. Adds what it leaves to `passed_over`."""
     if not source.is_dir():
         return [(source, Path(source.name))]
-    found = survey(source, IMAGE_SUFFIXES | VIDEO_SUFFIXES)
+    found = survey(source, INPUT_SUFFIXES)
     if not found.files and not found.unreadable:
         raise no_images(source, found.left_out)
     passed_over.left_out += found.left_out
@@ -118,9 +121,7 @@ def _check_formats(job: Job) -> None:
 
 def _check_folders(sources: Sequence[Path], folders: Sequence[Path]) -> None:
     for folder in folders:
-        if not folder.is_dir() and (
-            folder.exists() or folder.suffix.lower() in IMAGE_SUFFIXES | VIDEO_SUFFIXES
-        ):
+        if not folder.is_dir() and (folder.exists() or folder.suffix.lower() in INPUT_SUFFIXES):
             raise DenoisenetError(f"{folder} names a file, but these inputs need a folder")
         for source in sources:
             if source.is_dir() and folder.resolve().is_relative_to(source.resolve()):

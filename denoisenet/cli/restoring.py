@@ -3,7 +3,7 @@
 import collections
 import contextlib
 import logging
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 from pathlib import Path
 
 from absl import flags
@@ -11,8 +11,10 @@ from absl import flags
 import denoisenet
 from denoisenet.batch.local import run_locally
 from denoisenet.batch.plan import make_plan
+from denoisenet.batch.worker import Outcome
 from denoisenet.cli import terminal
-from denoisenet.folders import in_words
+from denoisenet.errors import needs_extra
+from denoisenet.folders import Survey, in_words
 from denoisenet.inference.model import Model
 from denoisenet.inference.operation import Options
 from denoisenet.inference.stream import Treatment
@@ -36,11 +38,14 @@ def define_files(options: flags.FlagValues) -> None:
     terminal.define_output(options, "A file, whose extension picks the format, or a folder.")
     flags.DEFINE_bool("overwrite", False, "Replace outputs that exist.", options)
     flags.DEFINE_string("compare", None, "Also write a before/after picture to this file.", options)
+    text = "Spread the files over Apache Beam, with these options: runner=NAME,key=value."
+    flags.DEFINE_string("beam_options", None, text, options)
 
 
-def load(options: flags.FlagValues) -> Model:
+def load(options: flags.FlagValues, default_threads: int | None = None) -> Model:
+    threads = options.threads or default_threads
     return denoisenet.load(
-        options.model, device=options.device, sigma=options.sigma, threads=options.threads
+        options.model, device=options.device, sigma=options.sigma, threads=threads
     )
 
 
@@ -55,22 +60,59 @@ def restore(
     if not inputs:
         raise flags.Error("name at least one input file or folder")
     terminal.require(options, "output")
+    read_paths = [Path(name) for name in reads if name]
+    if options.beam_options is not None:
+        return _on_beam(options, inputs, asked, read_paths, save_mask)
+    if address := next((name for name in (*inputs, options.output) if "://" in name), None):
+        raise flags.Error(f"{address} is an address, which needs --beam_options")
     compare = Path(options.compare) if options.compare else None
-    plan = make_plan(inputs, options.output, save_mask, [Path(p) for p in reads if p], compare)
+    plan = make_plan(inputs, options.output, save_mask, read_paths, compare)
     outcomes = run_locally(plan, Treatment(load(options), asked), overwrite=options.overwrite)
-    counts = collections.Counter(failed=len(plan.passed_over.unreadable))
-    for message in plan.passed_over.unreadable:
+    alone = plan.jobs[0].source if len(plan.jobs) == 1 else None
+    return _report(outcomes, plan.passed_over, alone, count=plan.folder is not None)
+
+
+def _on_beam(
+    options: flags.FlagValues,
+    inputs: list[str],
+    asked: Options,
+    reads: list[Path],
+    save_mask: str | None,
+) -> int:
+    if options.compare:
+        raise flags.Error("--compare takes a single image, and --beam_options a folder")
+    with needs_extra("beam"):
+        from denoisenet.batch import beam, storage
+    pipeline = beam.pipeline_options(options.beam_options)
+    jobs, passed_over = storage.plan_addresses(inputs, options.output, save_mask, reads)
+    treatment = Treatment(load(options, default_threads=1), asked)  # runners start one for a core
+    outcomes = beam.run_on_beam(
+        jobs, options.output, treatment, pipeline, overwrite=options.overwrite
+    )
+    return _report(outcomes, passed_over)
+
+
+def _report(
+    outcomes: Generator[Outcome, None, None],
+    passed_over: Survey,
+    alone: Path | None = None,
+    *,
+    count: bool = True,
+) -> int:
+    """Returns the exit status. What the operation found is shown for an input that is `alone`."""
+    counts = collections.Counter(failed=len(passed_over.unreadable))
+    for message in passed_over.unreadable:
         _log.error("%s", message)
     with contextlib.closing(outcomes):
         for status, message in outcomes:
             counts[status] += 1
             if status == "failed":
                 _log.error("%s", message)
-            elif message and len(plan.jobs) == 1:
-                _log.info("%s: %s", plan.jobs[0].source, message)
-    if plan.folder:
-        summary = "%(written)d written, %(skipped)d skipped as already finished, %(failed)d failed."
-        _log.info(summary, counts)
-    if plan.passed_over.left_out:
-        _log.warning("left out as other types: %s", in_words(plan.passed_over.left_out))
+            elif message and alone:
+                _log.info("%s: %s", alone, message)
+    if count:
+        summary = "{written} written, {skipped} skipped as already finished, {failed} failed."
+        _log.info("%s", summary.format_map(counts))
+    if passed_over.left_out:
+        _log.warning("left out as other types: %s", in_words(passed_over.left_out))
     return int(counts["failed"] > 0)
