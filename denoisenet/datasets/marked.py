@@ -1,0 +1,171 @@
+"""Training samples for the inpainter: a scene, its marks, and the way of both into a file."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+from PIL import Image
+from scipy import ndimage
+
+from denoisenet.arrays import LUMA, Array, to_uint8, with_channels
+from denoisenet.corruptions.marks import drawing, dust, scanning, scratches, text
+from denoisenet.corruptions.marks.drawing import Painter, Sketch, blurred, pick, spread
+from denoisenet.datasets import decoys
+from denoisenet.datasets.store import ImageStore
+
+_PAINTERS: list[tuple[Painter, int, float, float, float]] = [
+    # The kind (text, scratches, dust), then its weight on photographs, old prints and pages.
+    (text.overlay, 0, 13, 2, 0),
+    (text.subtitle, 0, 14, 2, 0),
+    (text.watermark, 0, 17, 5, 12),
+    (text.date_stamp, 0, 9, 9, 0),
+    (scratches.cracks, 1, 15, 26, 1),
+    (scratches.creases, 1, 2, 11, 1),
+    (scratches.crazing, 1, 0.5, 1.5, 0),
+    (scratches.flakes, 1, 0.5, 4, 0),
+    (scratches.scuffs, 1, 2, 9, 0),
+    (scratches.film_scratches, 1, 4, 7, 0),
+    (scratches.drawn_lines, 1, 8, 1.5, 0),
+    (dust.specks, 2, 14, 20, 1),
+    (dust.hairs, 2, 1, 2, 0),
+    (dust.spots, 2, 1, 3, 1),
+]
+_PHOTOGRAPH, _PRINT, _PAGE = range(3)
+_DECOYS = [
+    (decoys.sign, 4),
+    (decoys.bars, 3),
+    (decoys.wires, 2),
+    (decoys.highlights, 3),
+    (decoys.code, 1.5),
+    (decoys.stars, 0.8),
+]
+_FAINTEST = 4 / 255
+
+
+class Sample(NamedTuple):
+    """Squares of 8-bit pixels. The first two are RGB, and the rest have one channel."""
+
+    marked: Array
+    clean: Array
+    kind: Array
+    """0 where there is no mark, else 1 more than the mark's place in `MARK_KINDS`."""
+    opacity: Array
+    given: Array
+    """A user's mask, as 0 and 1, or all 0 if the marks are to be found."""
+    chances: Array
+    """1x1x2 random bytes, with which the loss varies what the filler is told."""
+
+
+def _photograph(store: ImageStore, side: int, rng: Generator) -> Array:
+    zoom = pick(rng, [(1, 5), (spread(rng, 1, 2.2), 4), (spread(rng, 0.4, 1), 1.2)])
+    tilted = rng.random() < 0.15
+    extent = round(side * (1.3 if tilted else 1))
+    crop = store.random_crop(min(round(extent * zoom), max(extent, 420)), rng)
+    picture = Image.fromarray(to_uint8(with_channels(crop, 3)))
+    if tilted:
+        picture = picture.rotate(rng.uniform(-20, 20), Image.Resampling.BICUBIC)
+    start = (extent - side) // 2
+    image = drawing.coverage(picture.resize((extent, extent), Image.Resampling.LANCZOS))
+    image = image[start : start + side, start : start + side][:, :: rng.choice([1, -1])]
+    return np.rot90(image, rng.integers(4) * (rng.random() < 0.3))
+
+
+def _detail(image: Array) -> float:
+    return float(np.abs(np.diff(image[::4, :, 1])).mean())
+
+
+def _regraded(image: Array, rng: Generator) -> Array:
+    if rng.random() < 0.15:
+        image = image[..., rng.permutation(3)]
+    if rng.random() < 0.35:
+        luma = (image @ LUMA)[..., None]
+        image = luma + (image - luma) * rng.uniform(0.5, 1.6)
+    if rng.random() < 0.45:
+        gains = (rng.uniform(0.9, 1.1, 3) * rng.uniform(0.75, 1.4)).astype(np.float32)
+        image = np.maximum(image, 0) ** spread(rng, 0.65, 1.6) * gains
+    if rng.random() < 0.25:  # sharpened, so that fine detail is as crisp as any mark
+        image = image + rng.uniform(0.3, 1.6) * (image - blurred(image, rng.uniform(0.6, 1.5)))
+    return np.clip(image, 0, 1)
+
+
+def _scene(store: ImageStore, side: int, rng: Generator) -> tuple[Array, int]:
+    # The busier of two crops has more that could be taken for a mark.
+    image = max((_photograph(store, side, rng) for _ in range(rng.integers(1, 3))), key=_detail)
+    setting = pick(rng, [(_PHOTOGRAPH, 62), (_PRINT, 32), (_PAGE, 6)])
+    if setting == _PAGE:
+        image = decoys.page(image, rng)
+        return decoys.code(image, rng) if rng.random() < 0.12 else image, setting
+    if rng.random() < 0.16:
+        image = pick(rng, _DECOYS)(image, rng)
+    image = _regraded(image, rng)
+    return scanning.aged(image, rng) if setting == _PRINT else image, setting
+
+
+def _marked(clean: Array, setting: int, rng: Generator) -> tuple[Array, Array]:
+    """The marked image, and each kind's opacity."""
+    families = pick(rng, [(0, 24), (1, 62), (2, 12), (3, 2)])
+    if setting == _PRINT:
+        families = pick(rng, [(0, 18), (1, 37), (2, 30), (3, 15)])
+    elif setting == _PAGE:
+        families = int(rng.random() < 0.55)
+    image, covers = clean, np.zeros_like(clean)
+    for _ in range(families):
+        painter, kind, *_ = pick(rng, [(row, row[2:][setting]) for row in _PAINTERS])
+        image, cover = painter(image, rng)
+        image, covers[..., kind] = np.clip(image, 0, 1), np.maximum(covers[..., kind], cover)
+    return image, covers
+
+
+def _users_mask(marks: Array, rng: Generator) -> Array:
+    """The marks, perhaps with a margin, and perhaps with brush strokes and boxes."""
+    side = len(marks)
+    mask = ndimage.maximum_filter(marks, pick(rng, [(1, 6), (3, 3), (5, 1)]))
+    if mask.mean() > 0.5:
+        mask = np.zeros_like(mask)
+    if mask.mean() > 0.004 and rng.random() < 0.75:
+        return mask
+    sketch = Sketch(side, 1)
+    for _ in range(rng.integers(2, 7)):
+        start = rng.random(2) * (side - 1)
+        if rng.random() < 0.3:
+            sketch.polygon(
+                start + np.array([[0, 0], [1, 0], [1, 1], [0, 1]]) * rng.uniform(3, 28, 2)
+            )
+        else:
+            points = drawing.path(
+                rng, start, rng.uniform(0, 6.3), spread(rng, 15, 150), step=10, wander=0.4
+            )
+            sketch.line(points, spread(rng, 2, 18))
+    return mask | (sketch.cover() > 0)
+
+
+def marked_sample(store: ImageStore, side: int, rng: Generator, *, masked: float = 0.3) -> Sample:
+    """`masked` is the chance that the sample comes with a user's mask."""
+    resampled = rng.random() < 0.25
+    drawn_side = round(side / spread(rng, 0.7, 2.4)) if resampled else side
+    clean, setting = _scene(store, drawn_side, rng)
+    clean = clean.astype(np.float32)
+    marked, covers = _marked(clean, setting, rng)
+    if setting == _PRINT and rng.random() < 0.3:  # the scanner's own colours
+        gamma, gain = rng.lognormal(0, 0.07, 3) * spread(rng, 0.8, 1.3), rng.uniform(0.8, 1.05)
+        marked, clean = (gain * np.maximum(image, 0) ** gamma for image in (marked, clean))
+    grey = rng.random() < 0.1
+    if grey:
+        marked, clean = (with_channels(with_channels(image, 1), 3) for image in (marked, clean))
+    digital = setting != _PRINT and rng.random() < 0.36
+    soft = not digital and rng.random() < (0.45 if setting == _PRINT else 0.2)
+    planes = np.concatenate([marked, clean, covers], axis=2, dtype=np.float32)
+    marked, clean, covers = np.split(scanning.through_lens(planes, side, rng, soft=soft), 3, axis=2)
+    opacity, change = covers.max(axis=2), np.abs(marked - clean).max(axis=2)
+    marks = (opacity > 0.2) | ((opacity > 0.02) & (change > _FAINTEST))
+    kind = marks * (1 + covers.argmax(axis=2))
+    pair = (
+        [to_uint8(marked), to_uint8(clean)]
+        if digital
+        else scanning.saved([marked, clean], rng, grey=grey)
+    )
+    given = np.zeros_like(marks)
+    if rng.random() < masked:
+        given = _users_mask(opacity > 0.03, rng)
+    labels = (plane.astype(np.uint8)[..., None] for plane in (kind, to_uint8(opacity), given))
+    return Sample(pair[0], pair[1], *labels, rng.integers(0, 256, (1, 1, 2), np.uint8))

@@ -1,0 +1,82 @@
+"""What the inpainter's finder and filler minimise."""
+
+from keras import ops
+
+from denoisenet.arrays import Tensor
+from denoisenet.models.retoucher import Retoucher
+
+_CELL = 16
+_PLAIN_CHANGE = 0.06
+"""A mark that changes a pixel by less may well be invisible, so to miss it costs less."""
+
+
+def _mean(values: Tensor) -> Tensor:
+    return ops.mean(values, axis=(1, 2, 3))
+
+
+def _widened(mask: Tensor, window: int) -> Tensor:
+    return ops.max_pool(mask, window, 1, "same")
+
+
+def _cell_peaks(values: Tensor) -> Tensor:
+    _, height, width, _ = values.shape
+    cells = ops.reshape(values, (-1, height // _CELL, _CELL, width // _CELL, _CELL, 1))
+    return ops.max(cells, axis=(2, 4))
+
+
+def _finding(
+    found: Tensor, marks: Tensor, kind: Tensor, opacity: Tensor, change: Tensor
+) -> dict[str, Tensor]:
+    odds, opacity_odds, kinds = ops.split(found, [1, 2], axis=3)
+    worth = marks * ops.clip(change / _PLAIN_CHANGE, 0.25, 1)
+    pixels = worth * (0.8 + 2.5 * change) * ops.softplus(-odds) + (1 - marks) * ops.softplus(odds)
+    # Each cell's surest pixel is judged too: one false alarm spoils a clean picture, and a speck
+    # of dust is too few pixels to count otherwise.
+    peaks, has_mark = _cell_peaks(odds), _cell_peaks(marks)
+    shows = ops.cast(_cell_peaks(marks * change) > _PLAIN_CHANGE, "float32")
+    cells = shows * ops.softplus(-peaks) + 2 * (1 - has_mark) * ops.softplus(peaks)
+    is_kind = ops.cast(ops.equal(kind, ops.arange(1, 4, dtype="float32")), "float32")
+    naming = -ops.sum(is_kind * ops.log_softmax(kinds), axis=3, keepdims=True)
+    area = _mean(worth) + 0.02
+    return {
+        "pixels": _mean(pixels),
+        "cells": 0.1 * _mean(cells),
+        "kinds": 0.015 * _mean(worth * naming) / area,
+        "opacity": 0.08 * _mean(worth * ops.abs(ops.sigmoid(opacity_odds) - opacity)) / area,
+    }
+
+
+def mark_losses(
+    model: Retoucher,
+    marked: Tensor,
+    clean: Tensor,
+    kind: Tensor,
+    opacity: Tensor,
+    given: Tensor,
+    chances: Tensor,
+) -> dict[str, Tensor]:
+    """Each sample's losses, with their sum as "loss". The batch is of `datasets.marked.Sample`."""
+    marked, clean, opacity, chances = (
+        ops.cast(part, "float32") / 255 for part in (marked, clean, opacity, chances)
+    )
+    kind, given = ops.cast(kind, "float32"), ops.cast(given, "float32")
+    marks, found = ops.minimum(kind, 1), model.find(marked)
+    change = ops.max(ops.abs(marked - clean), axis=3, keepdims=True)
+    losses = _finding(found, marks, kind, opacity, change)
+
+    # The filler meets what it will in use: shifted odds, and wide marks found at a coarser scale.
+    found = ops.stop_gradient(found)
+    belief = ops.sigmoid(found[..., :1] + 3 * chances[..., :1] - 1)
+    seen_opacity = ops.sigmoid(found[..., 1:2])
+    wide = _widened(-_widened(-marks, 7), 7) * ops.cast(chances[..., 1:] < 0.3, "float32")
+    wide, blurred_opacity = (ops.average_pool(part, 5, 1, "same") for part in (wide, opacity))
+    seen_opacity = ops.where(wide > belief, blurred_opacity, seen_opacity)
+    belief = ops.maximum(belief, wide)
+    is_given = ops.max(given, axis=(1, 2, 3), keepdims=True)
+    # False alarms count little, so that the filler does as it is told.
+    counted = _widened(ops.cast(belief > 0.2, "float32"), 5) * (0.15 + 0.85 * _widened(marks, 5))
+    counted = is_given * given + (1 - is_given) * counted
+    error = model.fill(marked, (1 - is_given) * belief - given, seen_opacity) - clean
+    losses["fill_rmse"] = 3 * ops.sqrt(_mean(counted * ops.square(error)) + 4e-6)
+    losses["fill_mae"] = 3 * _mean(counted * ops.abs(error))
+    return {"loss": sum(losses.values()), **losses}
