@@ -29,7 +29,7 @@ def _doubling_kernel() -> Tensor:
 
 def _first_guess(centred: Tensor, known: Tensor) -> Tensor:
     """A mean of the known pixels nearby, in which the nearest count most. Grey if none is near."""
-    sums = ops.average_pool(ops.concatenate([centred * known, known], axis=3), 2)
+    sums = ops.average_pool(ops.concatenate([centred * known, known], axis=3), 2, 2)
     kernel = np.repeat(_GUESS_LINE.astype(np.float32)[:, None, None, None], 4, axis=2)
     for one_way in (kernel, kernel.swapaxes(0, 1)):
         sums = ops.depthwise_conv(sums, one_way, padding="same")
