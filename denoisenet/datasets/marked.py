@@ -40,6 +40,7 @@ _DECOYS = [
     (decoys.stars, 0.8),
 ]
 _FAINTEST = 4 / 255
+_DULLEST = 0.2
 
 
 class Sample(NamedTuple):
@@ -111,8 +112,10 @@ def _marked(clean: Array, setting: int, rng: Generator) -> tuple[Array, Array]:
     image, covers = clean, np.zeros_like(clean)
     for _ in range(families):
         painter, kind, *_ = pick(rng, [(row, row[2:][setting]) for row in _PAINTERS])
-        image, cover = painter(image, rng)
-        image, covers[..., kind] = np.clip(image, 0, 1), np.maximum(covers[..., kind], cover)
+        painted, cover = painter(image, rng)
+        if np.abs(painted - image).sum() <= _DULLEST * 3 * cover.sum():  # white on white: again
+            painted, cover = painter(image, rng)
+        image, covers[..., kind] = np.clip(painted, 0, 1), np.maximum(covers[..., kind], cover)
     return image, covers
 
 

@@ -39,7 +39,8 @@ def _finding(
     naming = -ops.sum(is_kind * ops.log_softmax(kinds), axis=3, keepdims=True)
     area = _mean(worth) + 0.02
     return {
-        "pixels": _mean(pixels),
+        # The root keeps a few wide, faint marks from drowning all other samples.
+        "pixels": 0.5 * ops.sqrt(_mean(pixels) + 0.01),
         "cells": 0.1 * _mean(cells),
         "kinds": 0.015 * _mean(worth * naming) / area,
         "opacity": 0.08 * _mean(worth * ops.abs(ops.sigmoid(opacity_odds) - opacity)) / area,
