@@ -7,18 +7,18 @@ import numpy as np
 from denoisenet.arrays import Array
 from denoisenet.image.page import Page
 
-_RIM = 6
-"""Pixels this close to a known one are left to the model."""
-
 
 def shrink_holes(
-    page: Page, mask: Array, fill: Callable[[Array, Array], Array]
+    page: Page, mask: Array, fill: Callable[[Array, Array], Array], rim: int = 6
 ) -> tuple[Array, Array]:
-    """Fills the cores from a half-size copy, by `fill`. Returns the pixels and the rims left."""
+    """Fills the cores from a half-size copy, by `fill`. Returns the pixels and the rims left.
+
+    Pixels within `rim` of a known one are left to the model.
+    """
     from scipy import ndimage
 
     pixels = page.pixels
-    core = ndimage.minimum_filter(mask, 2 * _RIM + 1, mode="nearest")
+    core = ndimage.minimum_filter(mask, 2 * rim + 1, mode="nearest")
     if not core.any():
         return pixels, mask
     height, width = ((side + 1) // 2 for side in mask.shape)

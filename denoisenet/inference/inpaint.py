@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from numbers import Integral
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from denoisenet.errors import DenoisenetError
 from denoisenet.image.gaps import nearest_filled
 from denoisenet.image.levels import Levels, source_levels
 from denoisenet.image.page import Page, Source
+from denoisenet.image.regions import grown
 from denoisenet.inference.holes import shrink_holes
 from denoisenet.inference.model import Model
 from denoisenet.inference.operation import (
@@ -25,6 +27,7 @@ from denoisenet.inference.operation import (
 from denoisenet.inference.tile_loop import Patch, over_tiles
 from denoisenet.inference.tiling import Tile
 from denoisenet.inference.unit_tiles import run_tile, unit_tile
+from denoisenet.marks import MARK_KINDS
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,17 +35,63 @@ class InpaintOptions(Options):
     verb = "inpaint"
     mask: Array | None = None
     """Boolean, and true where to repair: HxW for all pages, or NxHxW. None finds the marks."""
+    marks: Sequence[str] = MARK_KINDS
+    """The kinds to look for. One string may list them with commas."""
+    within: Array | None = None
+    """HxW, and non-zero where to look."""
+    sensitivity: float = 0.5
+    grow: int = 0
+
+    def __post_init__(self) -> None:
+        listed = self.marks.split(",") if isinstance(self.marks, str) else self.marks
+        names = {str(name).strip().lower() for name in listed}
+        if not names or not names <= set(MARK_KINDS):
+            raise DenoisenetError(f"--marks takes some of {','.join(MARK_KINDS)}, not {self.marks!r}")
+        object.__setattr__(self, "marks", tuple(kind for kind in MARK_KINDS if kind in names))
+        if self.within is not None:
+            object.__setattr__(self, "within", np.asarray(self.within) != 0)
+        if not 0 <= self.sensitivity <= 1:
+            raise DenoisenetError(f"--sensitivity must be from 0 to 1, not {self.sensitivity}")
+        if not isinstance(self.grow, Integral) or self.grow < 0:
+            raise DenoisenetError(f"--grow must be a whole number of pixels, not {self.grow}")
+        if self.mask is not None and self.search_controls():
+            raise DenoisenetError(f"--mask skips the search, so {self.search_controls()[0]} has no effect")
+
+    def search_controls(self) -> list[str]:
+        """The flags that steer the search away from its default."""
+        changed = {
+            "--marks": self.marks != MARK_KINDS,
+            "--within": self.within is not None,
+            "--sensitivity": self.sensitivity != InpaintOptions.sensitivity,
+        }
+        return [flag for flag, is_changed in changed.items() if is_changed]
 
     def mask_for(self, page: Page, index: int) -> Array | None:
         if self.mask is None:
             return None
-        mask, size = self.mask[index] if self.mask.ndim == 3 else self.mask, page.pixels.shape[:2]
-        if mask.shape != size:
-            sizes = ("x".join(map(str, shape[::-1])) for shape in (mask.shape, size))
-            raise DenoisenetError("the mask is {}, but the image is {}".format(*sizes))
+        mask = _fitting(self.mask[index] if self.mask.ndim == 3 else self.mask, page, "the mask")
         if mask.all():
             raise DenoisenetError("the mask covers the whole image; white means repair")
+        return self.grown(mask)
+
+    def area_for(self, page: Page) -> Array | None:
+        return None if self.within is None else _fitting(self.within, page, "the area of --within")
+
+    def grown(self, mask: Array) -> Array:
+        mask = grown(mask, self.grow) if self.grow else mask
+        if self.within is not None:
+            mask = mask & self.within
+        if mask.all():
+            raise DenoisenetError(f"with --grow {self.grow}, the mask covers the whole image")
         return mask
+
+
+def _fitting(mask: Array, page: Page, name: str) -> Array:
+    size = page.pixels.shape[:2]
+    if mask.shape != size:
+        sizes = ("x".join(map(str, shape[::-1])) for shape in (mask.shape, size))
+        raise DenoisenetError("{} is {}, but the image is {}".format(name, *sizes))
+    return mask
 
 
 class Inpaint(Operation[InpaintOptions]):
@@ -58,6 +107,13 @@ class Inpaint(Operation[InpaintOptions]):
         )
         self._levels = source_levels(unmasked)
 
+    @classmethod
+    def check(cls, model: Model, options: InpaintOptions) -> None:
+        for flag in options.search_controls():
+            raise DenoisenetError(f"this model has no {flag}; the shipped inpainter has")
+        if options.grow and options.mask is None and not model.geometry.finds_marks:
+            raise DenoisenetError("this model finds no marks, so --grow needs --mask")
+
     def _unmasked(self, page: Page, index: int) -> Page:
         """What lies under the mask says nothing about the picture, and must not set its range."""
         mask = self.options.mask_for(page, index)
@@ -69,7 +125,11 @@ class Inpaint(Operation[InpaintOptions]):
     def restore(self, step: Step) -> Restored:
         page, mask = step.page, self.options.mask_for(step.page, step.index)
         levels = self._levels.of(self._unmasked(page, step.index))
-        if mask is not None:
+        if mask is None and self.options.grow:
+            mask = self.options.grown(self._repair(page, levels, None, ignore)[1])
+            if page.may_have_gaps:
+                mask &= page.valid().all(axis=2)
+        elif mask is not None:
             page = opened_for_repair(page, mask)
         pixels, used = self._repair(page, levels, mask, step.advance)
         findings = {"repaired": int(np.count_nonzero(used)) / used.size}

@@ -17,6 +17,7 @@ from denoisenet.inference.operation import Advance, Operation, Options, Restored
 OPERATIONS = {
     "plain": {"denoise": "denoise:Denoise", "inpaint": "inpaint:Inpaint"},
     "marks": {"inpaint": "inpaint:Inpaint"},
+    "retouch": {"inpaint": "retouch:Retouch"},
 }
 """For each interface of a model, the verbs that it serves (its own first), and their classes."""
 _OPTIONS: dict[str, type[Options]] = {"denoise": DenoiseOptions, "inpaint": InpaintOptions}

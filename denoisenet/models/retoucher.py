@@ -9,7 +9,9 @@ from keras import ops
 
 from denoisenet.arrays import Tensor
 from denoisenet.geometry import Geometry
-from denoisenet.models.base import ImageModel
+from denoisenet.marks import CELL, HIDDEN, HOLE_RIM, LEAST_BELIEF, MARK_KINDS
+from denoisenet.models.base import ImageModel, Signature
+from denoisenet.models.evidence import Caution, verdict
 from denoisenet.models.unet import UNet
 
 _GUESS_RADIUS = 6
@@ -17,6 +19,7 @@ _GUESS_RADIUS = 6
 _GUESS_LINE = 256 * np.exp(-1.6 * np.abs(np.arange(-_GUESS_RADIUS, _GUESS_RADIUS + 1)))
 """The gain cancels out. It keeps the far taps within float16, in which LiteRT stores constants."""
 _GUESS_REACH = 16
+_SHRINK = 4
 
 
 def _doubling_kernel() -> Tensor:
@@ -38,24 +41,33 @@ def _first_guess(centred: Tensor, known: Tensor) -> Tensor:
     return ops.depth_to_space(ops.conv(cells, _doubling_kernel(), padding="same"), 2)
 
 
+def _enlarged(cells: Tensor, zoom: int) -> Tensor:
+    return ops.depth_to_space(ops.concatenate([cells] * zoom**2, axis=3), zoom)
+
+
 @keras.saving.register_keras_serializable("denoisenet")
 class Retoucher(ImageModel):
     """`find` and `fill` run apart, so that the whole picture's evidence can come between them."""
 
+    interface = "retouch"
     half_precision_weights = True
 
     def __init__(
         self,
-        finder_widths: Sequence[int] = (32, 48, 80, 96),
-        filler_widths: Sequence[int] = (32, 48, 64),
+        widths: Sequence[int] = (32, 48, 80, 96),
+        filler_widths: Sequence[int] = (),
+        caution: Sequence[float] = Caution(),
         **kwargs: Any,
     ) -> None:
-        widths = {"finder_widths": tuple(finder_widths), "filler_widths": tuple(filler_widths)}
-        super().__init__(widths, **kwargs)
-        self.finder = UNet(4, 5, finder_widths, bottom_blocks=2)
+        """`widths` are the finder's. The filler by default has its first two, and one more."""
+        filler_widths = tuple(filler_widths or (*widths[:2], 4 * widths[1] // 3))
+        arguments = {"widths": tuple(widths), "filler_widths": filler_widths}
+        super().__init__(arguments | {"caution": tuple(caution)}, **kwargs)
+        self.finder = UNet(4, 2 + len(MARK_KINDS), widths, bottom_blocks=2)
         self.filler = UNet(8, 5, filler_widths, bottom_blocks=3)
-        multiple = max(self.finder.multiple, self.filler.multiple)
-        overlap = self.finder.reach + _GUESS_REACH + self.filler.reach
+        self._caution = dict(zip(Caution._fields, caution, strict=True))
+        multiple = max(self.finder.multiple, self.filler.multiple, CELL)
+        overlap = max(self.finder.reach, _GUESS_REACH + self.filler.reach)
         self.geometry = Geometry(3, multiple, overlap=overlap, tile=1024, finds_marks=True)
         self.built = True
 
@@ -82,3 +94,54 @@ class Retoucher(ImageModel):
         outputs = ops.cast(self.filler(inputs), "float32")
         change, repaint, gain = ops.split(outputs, [3, 4], axis=3)
         return 0.5 * (centred * (1 + gain) + towards * (1 + repaint) + change) + 0.5
+
+    def survey(self, image: Tensor) -> dict[str, Tensor]:
+        """Each pixel's `odds` and `opacity`, and each cell's `peaks` of those odds and `kinds`."""
+        odds, opacity, kinds = ops.split(self.find(image), [1, 2], axis=3)
+        weights = ops.sigmoid(odds) + 1e-4
+        kinds, weights = (ops.average_pool(part, CELL, CELL) for part in (kinds * weights, weights))
+        return {
+            "odds": odds,
+            "opacity": ops.sigmoid(opacity),
+            "peaks": ops.max_pool(odds, CELL, CELL),
+            "kinds": ops.softmax(kinds / weights),
+        }
+
+    def judge(self, peaks: Tensor, kinds: Tensor, wanted: Tensor) -> dict[str, Tensor]:
+        return {"shift": verdict(peaks, kinds, wanted, Caution(**self._caution))}
+
+    def signatures(self) -> dict[str, Signature]:
+        def repair(image: Tensor, belief: Tensor, opacity: Tensor) -> dict[str, Tensor]:
+            return {"restored": self.fill(image, belief, opacity)}
+
+        rgb, plane, kinds = ((1, None, None, depth) for depth in (3, 1, len(MARK_KINDS)))
+        wanted = (1, 1, 1, len(MARK_KINDS))
+        return {
+            "survey": Signature(self.survey, {"image": rgb}),
+            "judge": Signature(self.judge, {"peaks": plane, "kinds": kinds, "wanted": wanted}),
+            "repair": Signature(repair, {"image": rgb, "belief": plane, "opacity": plane}),
+        }
+
+    def restore(self, tiles: Tensor) -> Tensor:
+        """All steps in one graph, for export. As `Inpainter.restore`, with the tile as the whole
+        picture. It searches at one scale, and adds no grain.
+        """
+        images, given = ops.split(tiles, [3], axis=3)
+        seen = self.survey(images)
+        shift = self.judge(seen["peaks"], seen["kinds"], 1.0)["shift"]
+        belief = ops.relu(-given) * ops.sigmoid(seen["odds"] + _enlarged(shift, CELL))
+        found = ops.cast(ops.max_pool(belief, 3, 1, "same") > LEAST_BELIEF, "float32")
+        mask = found + ops.relu(given)
+        filled = self.fill(images, belief + HIDDEN * ops.relu(given), seen["opacity"])
+        return ops.concatenate([images * (1 - mask) + filled * mask, mask], axis=3)
+
+    def restore_masked(self, images: Tensor, mask: Tensor) -> Tensor:
+        known = 1 - mask
+        weights = ops.average_pool(known, _SHRINK, _SHRINK)
+        small = ops.average_pool(images * known, _SHRINK, _SHRINK) / ops.maximum(weights, 1e-3)
+        holes = ops.cast(weights < 1e-3, "float32")
+        small += holes * (self.fill(small, HIDDEN * holes, holes) - small)
+        blurred = ops.average_pool(_enlarged(small, _SHRINK), _SHRINK + 1, 1, "same")
+        core = -ops.max_pool(-mask, 2 * HOLE_RIM + 1, 1, "same")
+        rim, images = mask - core, images * known + blurred * core
+        return images + rim * self.fill(images, HIDDEN * rim, rim)

@@ -1,0 +1,151 @@
+"""Inpainting in three steps: survey the whole picture, judge its evidence, repair what stands."""
+
+import dataclasses
+from collections.abc import Iterator
+
+import numpy as np
+
+from denoisenet.arrays import Array, with_channels
+from denoisenet.geometry import Geometry
+from denoisenet.image.grain import Grain
+from denoisenet.image.levels import Levels
+from denoisenet.image.page import Page
+from denoisenet.image.regions import cells_touched, widened
+from denoisenet.inference.holes import shrink_holes
+from denoisenet.inference.inpaint import Inpaint, InpaintOptions
+from denoisenet.inference.model import Model
+from denoisenet.inference.operation import Advance, ignore
+from denoisenet.inference.search import Marks, Search
+from denoisenet.inference.tile_loop import Patch, over_tiles
+from denoisenet.inference.tiling import Tile
+from denoisenet.inference.unit_tiles import unit_tile
+from denoisenet.marks import CELL, HIDDEN, HOLE_RIM
+
+_SOLID = 215
+"""The opacity, of 255, through which nothing can be seen."""
+
+
+class Retouch(Inpaint):
+    @classmethod
+    def check(cls, model: Model, options: InpaintOptions) -> None:
+        """This model has every control."""
+
+    def _repair(
+        self, page: Page, levels: Levels, mask: Array | None, advance: Advance
+    ) -> tuple[Array, Array]:
+        if mask is not None:
+            return self._fill_holes(page, levels, mask, advance, grainy=True), mask
+        used, within = np.zeros(page.pixels.shape[:2], bool), self.options.area_for(page)
+        search, groups = Search(self.model, self.options), len(page.channel_groups())
+
+        def patches(channels: slice, plan: list[Tile]) -> Iterator[Patch | None]:
+            marks = search.marks(page, channels, levels, within, lambda done: advance(done / 2 / groups))
+            found = widened(marks.cores())
+            if within is not None:
+                found &= within
+            if page.may_have_gaps:
+                found &= page.valid(lambda array: array[..., channels]).all(axis=2)
+            used[found] = True
+            grain = Grain(page.pixels[..., channels], found, levels.to_unit) if found.any() else None
+            seen, cores = self._without_solid_cores(page, levels, marks, found)
+            return self._patches(seen, channels, plan, levels, found & ~cores, found, marks, grain)
+
+        return over_tiles(page, self.model.geometry, patches, lambda done: advance(done / 2)), used
+
+    def _fill_holes(
+        self, page: Page, levels: Levels, mask: Array, advance: Advance, *, grainy: bool = False
+    ) -> Array:
+        seen, rims = self._without_cores(page, levels, mask)
+
+        def patches(channels: slice, plan: list[Tile]) -> Iterator[Patch | None]:
+            grain = Grain(page.pixels[..., channels], mask, levels.to_unit) if grainy else None
+            return self._patches(seen, channels, plan, levels, rims, mask, None, grain)
+
+        return over_tiles(page, self.model.geometry, patches, advance, seen)
+
+    def _without_cores(self, page: Page, levels: Levels, mask: Array) -> tuple[Page, Array]:
+        """The page with the insides of wide holes filled, and the rims that are left."""
+
+        def fill(pixels: Array, holes: Array) -> Array:
+            return self._fill_holes(Page(pixels, page.model, page.alpha), levels, holes, ignore)
+
+        if not _may_be_wide(mask):
+            return page, mask
+        pixels, rims = shrink_holes(page, mask, fill, HOLE_RIM)
+        return dataclasses.replace(page, pixels=pixels), rims
+
+    def _without_solid_cores(
+        self, page: Page, levels: Levels, marks: Marks, found: Array
+    ) -> tuple[Page, Array]:
+        """Wide marks that hide the picture are holes too. Also returns their filled insides."""
+        solid = found & (marks.opacity > _SOLID)
+        if not _may_be_wide(solid):
+            return page, np.zeros_like(found)
+        holes = widened(solid, HOLE_RIM // 2) & found
+        seen, rims = self._without_cores(page, levels, holes)
+        return seen, holes & ~rims
+
+    def _patches(
+        self,
+        seen: Page,
+        channels: slice,
+        plan: list[Tile],
+        levels: Levels,
+        left: Array,
+        mask: Array,
+        marks: Marks | None,
+        grain: Grain | None,
+    ) -> Iterator[Patch | None]:
+        """`mask` is stored. Its part `left` is for the filler, and hidden if there are no `marks`."""
+        for tile in plan:
+            rows, columns = np.nonzero(mask[tile.write])
+            if not len(rows):
+                yield None
+                continue
+            unit, raw, _ = unit_tile(seen, channels, tile, levels)
+            inside = rows + tile.rows.keep.start, columns + tile.columns.keep.start
+            place = rows + tile.rows.write.start, columns + tile.columns.write.start
+            window = _window(inside, self.model.geometry)
+            if marks:
+                belief = tile.cut(marks.belief)[window] / np.float32(255)
+                belief[tile.cut(mask)[window] & ~tile.cut(left)[window]] = 0
+                opacity = tile.cut(marks.opacity)[window] / np.float32(255)
+            else:
+                belief = opacity = tile.cut(left)[window] * np.float32(HIDDEN)
+            restored = self.model.run(
+                "repair",
+                image=with_channels(unit[window], 3)[None],
+                belief=belief[None, ..., None],
+                opacity=opacity[None, ..., None],
+            )["restored"][0, inside[0] - window[0].start, inside[1] - window[1].start]
+            restored = with_channels(restored, raw.shape[2]).clip(0, 1)
+            values = raw.astype(levels.working_type(raw.dtype))
+            span = levels.white - levels.black
+            new = restored.astype(values.dtype) * span + levels.black
+            new = np.where(left[place][:, None], new, values[rows, columns])
+            if grain:
+                new += span * _hiddenness(marks, place) * grain.at(*place).astype(values.dtype)
+            values[rows, columns] = new
+            yield Patch(values, mask[tile.write][..., None])
+
+
+def _may_be_wide(mask: Array) -> bool:
+    """A quick test: a hole with a core covers a whole cell."""
+    return not cells_touched(~mask, CELL).all()
+
+
+def _window(places: tuple[Array, Array], geometry: Geometry) -> tuple[slice, ...]:
+    """The part of a tile on which the values at those rows and columns depend."""
+    step, overlap = geometry.multiple, geometry.overlap
+    return tuple(
+        slice(max(0, at.min() // step * step - overlap), (at.max() // step + 1) * step + overlap)
+        for at in places
+    )
+
+
+def _hiddenness(marks: Marks | None, place: tuple[Array, Array]) -> Array | float:
+    """How much of the grain is lost: a translucent mark lets it through."""
+    if not marks:
+        return 1.0
+    cover = marks.belief[place] * (marks.opacity[place] / np.float32(255**2))
+    return np.clip(2.5 * cover - 1.25, 0, 1)[:, None]
