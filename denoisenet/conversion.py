@@ -1,22 +1,25 @@
 """Converts TensorFlow functions to LiteRT."""
 
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from typing import Any
 
 import tensorflow as tf
 
-from denoisenet.arrays import Tensor
-from denoisenet.geometry import DEFAULT_SIGNATURE
 from denoisenet.models.base import ImageModel, Signature
 
 
-def signatures_to_litert(signatures: Mapping[str, Signature], *, half: bool = False) -> bytes:
-    functions = {
+def concrete_functions(signatures: Mapping[str, Signature]) -> dict[str, Any]:
+    return {
         name: tf.function(function, autograph=False).get_concrete_function(
             **{key: tf.TensorSpec(shape, name=key) for key, shape in shapes.items()}
         )
         for name, (function, shapes) in signatures.items()
     }
+
+
+def signatures_to_litert(signatures: Mapping[str, Signature], *, half: bool = False) -> bytes:
+    functions = concrete_functions(signatures)
     module = tf.Module()
     module.weights = [
         variable for function in functions.values() for variable in function.variables
@@ -28,12 +31,6 @@ def signatures_to_litert(signatures: Mapping[str, Signature], *, half: bool = Fa
             converter.optimizations = [tf.lite.Optimize.DEFAULT]
             converter.target_spec.supported_types = [tf.float16]
         return bytes(converter.convert())
-
-
-def to_litert(function: Callable[[Tensor], Tensor], spec: tf.TensorSpec) -> bytes:
-    """The default signature takes `image` and returns `restored`."""
-    whole = Signature(lambda image: {"restored": function(image)}, {"image": tuple(spec.shape)})
-    return signatures_to_litert({DEFAULT_SIGNATURE: whole})
 
 
 def litert_core(model: ImageModel) -> bytes:

@@ -15,6 +15,7 @@ from PIL import Image
 import denoisenet
 from denoisenet.export import FORMATS, exporter, writers
 from denoisenet.export.decoding import decoded
+from denoisenet.models.base import Signature
 from denoisenet.models.saving import load_model
 from denoisenet.training.settings import make_settings
 from denoisenet.training.train import train
@@ -118,7 +119,8 @@ def test_a_face_model_exports_at_its_fixed_size(tmp_path, cli):
 
 def test_an_export_that_disagrees_is_not_written(tmp_path, cli, monkeypatch):
     def write_wrongly(model, path):
-        path.write_bytes(writers.to_litert(lambda image: image * 0.5, writers._spec(model)))
+        halve = Signature(lambda image: {"restored": image * 0.5}, {"image": (None,) * 4})
+        path.write_bytes(writers.signatures_to_litert({"serving_default": halve}))
 
     monkeypatch.setitem(writers.WRITERS, "litert", (write_wrongly, writers.note_litert))
     assert (

@@ -38,13 +38,18 @@ def restore_file(
             the model was made for, else `"denoise"`.
         mask: An image file that is white where to repair, or an array as for `inpaint`.
         overwrite: Replace `target` if it exists.
-        options: The operation's other keyword arguments, such as `strength`.
+        options: The operation's other keyword arguments, such as `strength`. `within` may be a
+            file too.
     """
-    mask_file = Path(mask) if isinstance(mask, str | os.PathLike) else None
-    job = single_job(Path(source), Path(target), reads=[mask_file] if mask_file else [])
+    given = {"mask": mask, "within": options.pop("within", None)}
+    files = {
+        name: Path(part) for name, part in given.items() if isinstance(part, str | os.PathLike)
+    }
+    job = single_job(Path(source), Path(target), reads=list(files.values()))
     atomic.refuse_existing(job.target, overwrite)
-    if mask is not None:
-        operation = operation or "inpaint"
-        options["mask"] = read_mask(mask_file) if mask_file else np.asarray(mask) != 0
+    for name, part in given.items():
+        if part is not None:
+            operation = operation or "inpaint"
+            options[name] = read_mask(files[name]) if name in files else np.asarray(part) != 0
     loaded = load(model or ("inpaint" if operation == "inpaint" else "denoise"))
     return restore_job(job, Treatment(loaded, options_for(loaded, operation, **options)))

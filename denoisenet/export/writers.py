@@ -6,11 +6,13 @@ import numpy as np
 import tensorflow as tf
 
 from denoisenet.arrays import Tensor
-from denoisenet.conversion import to_litert
+from denoisenet.conversion import concrete_functions, signatures_to_litert
 from denoisenet.export.decoding import decoded
-from denoisenet.models.base import ImageModel
+from denoisenet.geometry import DEFAULT_SIGNATURE
+from denoisenet.models.base import ImageModel, Signature
 
 NOTES_KEY = "denoisenet"
+_MASK_SHAPE = (None, None, None, 1)
 
 
 def _spec(model: ImageModel) -> tf.TensorSpec:
@@ -19,6 +21,15 @@ def _spec(model: ImageModel) -> tf.TensorSpec:
 
 def restored(model: ImageModel, image: Tensor) -> Tensor:
     return tf.clip_by_value(model.call(image), 0.0, 1.0)
+
+
+def _masked_signatures(model: ImageModel) -> dict[str, Signature]:
+    def repair(image: Tensor, mask: Tensor) -> dict[str, Tensor]:
+        given = tf.cast(mask > 0, tf.float32)
+        return {"restored": tf.clip_by_value(model.call(image, given), 0.0, 1.0)}
+
+    shapes = {"image": tuple(_spec(model).shape), "mask": _MASK_SHAPE}
+    return {"serving_masked": Signature(repair, shapes)} if model.geometry.finds_marks else {}
 
 
 def _restored_png(model: ImageModel, encoded: Tensor) -> Tensor:
@@ -50,7 +61,10 @@ def write_saved_model(model: ImageModel, path: Path) -> None:
 
     module = tf.Module()
     module.weights = [variable.value for variable in model.weights]
-    tf.saved_model.save(module, str(path), {"serving_default": serve, "serving_bytes": serve_bytes})
+    signatures = {"serving_default": serve, "serving_bytes": serve_bytes}
+    tf.saved_model.save(
+        module, str(path), signatures | concrete_functions(_masked_signatures(model))
+    )
 
 
 def note_saved_model(path: Path, notes: str) -> None:
@@ -59,7 +73,9 @@ def note_saved_model(path: Path, notes: str) -> None:
 
 
 def write_litert(model: ImageModel, path: Path) -> None:
-    path.write_bytes(to_litert(lambda image: restored(model, image), _spec(model)))
+    shapes = {"image": tuple(_spec(model).shape)}
+    whole = Signature(lambda image: {"restored": restored(model, image)}, shapes)
+    path.write_bytes(signatures_to_litert({DEFAULT_SIGNATURE: whole} | _masked_signatures(model)))
 
 
 def note_litert(path: Path, notes: str) -> None:
@@ -74,9 +90,24 @@ def note_litert(path: Path, notes: str) -> None:
 
 def write_onnx(model: ImageModel, path: Path) -> None:
     import tf2onnx
+    from onnx.numpy_helper import from_array
 
-    function = tf.function(lambda image: {"restored": restored(model, image)}, autograph=False)
-    tf2onnx.convert.from_function(function, [_spec(model)], opset=17, output_path=str(path))
+    masked = _masked_signatures(model).get("serving_masked")
+
+    def serve(image: Tensor, mask: Tensor = None) -> dict[str, Tensor]:
+        def found() -> dict[str, Tensor]:
+            return {"restored": restored(model, image)}
+
+        if masked is None:
+            return found()
+        return dict(tf.cond(tf.size(mask) > 0, lambda: masked.function(image, mask), found))
+
+    specs = [_spec(model), tf.TensorSpec(_MASK_SHAPE, name="mask")][: 2 if masked else 1]
+    function = tf.function(lambda *inputs: serve(*inputs), autograph=False)
+    graph, _ = tf2onnx.convert.from_function(function, specs, opset=17)
+    if masked:  # an input with an initializer is optional
+        graph.graph.initializer.append(from_array(np.zeros((0, 0, 0, 1), np.float32), "mask"))
+    path.write_bytes(graph.SerializeToString())
 
 
 def note_onnx(path: Path, notes: str) -> None:

@@ -11,7 +11,7 @@ _BLOCK = 8
 _REACH = 2
 """In blocks."""
 _QUIET_SHARE = 0.2
-"""Grain is what even the quietest blocks have. More than that is texture, which can't be guessed."""
+"""Grain is what even the quietest blocks have. More is texture, which can't be guessed."""
 _MOST_DONORS = 512
 _SHUFFLE = np.random.default_rng(0).integers(1 << 20, size=(61, 67))
 
@@ -31,7 +31,9 @@ class Grain:
         marked = cells_touched(mask, _BLOCK)
         rows, columns, depth = *(side // _BLOCK for side in mask.shape), pixels.shape[2]
         places = np.nonzero((widened(marked, _REACH) & ~marked)[:rows, :columns])
-        blocks = pixels[: rows * _BLOCK, : columns * _BLOCK].reshape(rows, _BLOCK, columns, _BLOCK, depth)
+        blocks = pixels[: rows * _BLOCK, : columns * _BLOCK].reshape(
+            rows, _BLOCK, columns, _BLOCK, depth
+        )
         blocks = np.nan_to_num(to_unit(blocks[places[0], :, places[1]])).clip(0, 1)
         blocks = blocks.transpose(0, 3, 1, 2).reshape(-1, _BLOCK**2) @ _detrending()
         blocks = blocks.reshape(-1, depth, _BLOCK, _BLOCK)

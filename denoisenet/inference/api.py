@@ -1,7 +1,7 @@
 """The functions that work on arrays."""
 
 import collections
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Literal, overload
 
@@ -16,6 +16,7 @@ from denoisenet.inference.inpaint import InpaintOptions
 from denoisenet.inference.model import Model, load
 from denoisenet.inference.operation import Restored
 from denoisenet.inference.stream import Treatment
+from denoisenet.marks import MARK_KINDS
 
 ModelLike = str | Path | Model
 ChannelAxis = int | Literal["auto"] | None
@@ -110,6 +111,10 @@ def inpaint(
     model: ModelLike = ...,
     *,
     mask: ArrayLike | None = ...,
+    marks: Sequence[str] = ...,
+    within: ArrayLike | None = ...,
+    sensitivity: float = ...,
+    grow: int = ...,
     return_mask: Literal[False] = ...,
     channel_axis: ChannelAxis = ...,
 ) -> Array: ...
@@ -119,6 +124,10 @@ def inpaint(
     model: ModelLike = ...,
     *,
     mask: ArrayLike | None = ...,
+    marks: Sequence[str] = ...,
+    within: ArrayLike | None = ...,
+    sensitivity: float = ...,
+    grow: int = ...,
     return_mask: Literal[True],
     channel_axis: ChannelAxis = ...,
 ) -> tuple[Array, Array]: ...
@@ -127,6 +136,10 @@ def inpaint(
     model: ModelLike = "inpaint",
     *,
     mask: ArrayLike | None = None,
+    marks: Sequence[str] = MARK_KINDS,
+    within: ArrayLike | None = None,
+    sensitivity: float = InpaintOptions.sensitivity,
+    grow: int = 0,
     return_mask: bool = False,
     channel_axis: ChannelAxis = "auto",
 ) -> Array | tuple[Array, Array]:
@@ -135,9 +148,14 @@ def inpaint(
     Args:
         image, model, channel_axis: As for `denoise`.
         mask: HxW, or NxHxW for a stack; true or non-zero means repair. Default: find the marks.
-        return_mask: Also return the boolean mask that was repaired.
+        marks: The kinds to look for: some of `"text"`, `"scratches"` and `"dust"`.
+        within: HxW, and true or non-zero where to look.
+        sensitivity: From 0 to 1. Higher values find more marks, and erase more in error.
+        grow: Widens the mask, given or found, by this many pixels.
+        return_mask: Also return the boolean mask that was repaired; its mean is the share.
     """
-    options = InpaintOptions(None if mask is None else np.asarray(mask) != 0)
+    given, area = (None if part is None else np.asarray(part) != 0 for part in (mask, within))
+    options = InpaintOptions(given, marks, area, sensitivity, grow)
     canvas = _restored(image, channel_axis, Treatment(load(model), options))
     if not return_mask:
         return canvas.result

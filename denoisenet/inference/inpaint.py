@@ -38,7 +38,7 @@ class InpaintOptions(Options):
     marks: Sequence[str] = MARK_KINDS
     """The kinds to look for. One string may list them with commas."""
     within: Array | None = None
-    """HxW, and non-zero where to look."""
+    """Boolean HxW, and true where to look."""
     sensitivity: float = 0.5
     grow: int = 0
 
@@ -46,16 +46,18 @@ class InpaintOptions(Options):
         listed = self.marks.split(",") if isinstance(self.marks, str) else self.marks
         names = {str(name).strip().lower() for name in listed}
         if not names or not names <= set(MARK_KINDS):
-            raise DenoisenetError(f"--marks takes some of {','.join(MARK_KINDS)}, not {self.marks!r}")
+            raise DenoisenetError(
+                f"--marks takes some of {','.join(MARK_KINDS)}, not {self.marks!r}"
+            )
         object.__setattr__(self, "marks", tuple(kind for kind in MARK_KINDS if kind in names))
-        if self.within is not None:
-            object.__setattr__(self, "within", np.asarray(self.within) != 0)
         if not 0 <= self.sensitivity <= 1:
             raise DenoisenetError(f"--sensitivity must be from 0 to 1, not {self.sensitivity}")
         if not isinstance(self.grow, Integral) or self.grow < 0:
             raise DenoisenetError(f"--grow must be a whole number of pixels, not {self.grow}")
         if self.mask is not None and self.search_controls():
-            raise DenoisenetError(f"--mask skips the search, so {self.search_controls()[0]} has no effect")
+            raise DenoisenetError(
+                f"--mask skips the search, so {self.search_controls()[0]} has no effect"
+            )
 
     def search_controls(self) -> list[str]:
         """The flags that steer the search away from its default."""

@@ -39,14 +39,18 @@ class Retouch(Inpaint):
         search, groups = Search(self.model, self.options), len(page.channel_groups())
 
         def patches(channels: slice, plan: list[Tile]) -> Iterator[Patch | None]:
-            marks = search.marks(page, channels, levels, within, lambda done: advance(done / 2 / groups))
+            marks = search.marks(
+                page, channels, levels, within, lambda done: advance(done / 2 / groups)
+            )
             found = widened(marks.cores())
             if within is not None:
                 found &= within
             if page.may_have_gaps:
                 found &= page.valid(lambda array: array[..., channels]).all(axis=2)
             used[found] = True
-            grain = Grain(page.pixels[..., channels], found, levels.to_unit) if found.any() else None
+            grain = (
+                Grain(page.pixels[..., channels], found, levels.to_unit) if found.any() else None
+            )
             seen, cores = self._without_solid_cores(page, levels, marks, found)
             return self._patches(seen, channels, plan, levels, found & ~cores, found, marks, grain)
 
@@ -96,7 +100,7 @@ class Retouch(Inpaint):
         marks: Marks | None,
         grain: Grain | None,
     ) -> Iterator[Patch | None]:
-        """`mask` is stored. Its part `left` is for the filler, and hidden if there are no `marks`."""
+        """`mask` is stored. Its part `left` is for the filler, and hidden without `marks`."""
         for tile in plan:
             rows, columns = np.nonzero(mask[tile.write])
             if not len(rows):

@@ -98,7 +98,9 @@ class Search(NamedTuple):
         if within is not None:
             peaks[~cells_touched(within, CELL)] = _NOWHERE
         wanted = np.array([[[[kind in self.options.marks for kind in MARK_KINDS]]]], np.float32)
-        verdict = self.model.run("judge", peaks=peaks[None] + lean, kinds=kinds[None], wanted=wanted)
+        verdict = self.model.run(
+            "judge", peaks=peaks[None] + lean, kinds=kinds[None], wanted=wanted
+        )
         odds += enlarged(verdict["shift"][0, ..., 0] + lean, CELL, shape)
         np.tanh(np.multiply(odds, 0.5, out=odds), out=odds)  # a sigmoid that can't overflow
         return Marks(np.multiply(odds + 1, 127.5, out=odds).astype(np.uint8), opacity)
@@ -127,7 +129,9 @@ def _add_large(marks: Marks, large: Marks) -> None:
     belief, opacity = (
         np.asarray(
             Image.fromarray(plane).resize(
-                (width, height), Image.Resampling.BILINEAR, (0, 0, width / _SHRINK, height / _SHRINK)
+                (width, height),
+                Image.Resampling.BILINEAR,
+                (0, 0, width / _SHRINK, height / _SHRINK),
             )
         )
         for plane in (large.belief * wide, large.opacity)

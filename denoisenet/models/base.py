@@ -9,6 +9,9 @@ from keras import ops
 from denoisenet.arrays import Tensor
 from denoisenet.geometry import DEFAULT_SIGNATURE, FIND_MARKS, Geometry
 
+MASKED_SHRINK = 4
+"""`restore_masked` may work on a copy that is this much smaller."""
+
 
 def _mirror(images: Tensor, axis: int, border: int, multiple: int) -> Tensor:
     """NumPy's symmetric padding, for sizes known only at run time and pads of any length."""
@@ -51,6 +54,10 @@ class ImageModel(keras.Model):
         """The network alone, on input that already fits `geometry`."""
         raise NotImplementedError
 
+    def restore_masked(self, images: Tensor, mask: Tensor) -> Tensor:
+        """For a model that finds marks: repairs the given ones instead."""
+        return self.restore(ops.concatenate([images, mask], axis=3))
+
     def signatures(self) -> dict[str, Signature]:
         """What inference runs. By default, `restore` on one padded tile."""
         geometry = self.geometry
@@ -58,23 +65,29 @@ class ImageModel(keras.Model):
         tile = Signature(lambda image: {"restored": self.restore(image)}, {"image": shape})
         return {DEFAULT_SIGNATURE: tile}
 
-    def call(self, image: Tensor) -> Tensor:
+    def call(self, image: Tensor, given: Tensor = None) -> Tensor:
+        """A model that finds marks may be `given` them: NxHxWx1, 1 to repair and 0 to keep."""
         count, height, width, channels = ops.shape(image)
         if self.geometry.channels == 1:
             planes = ops.reshape(ops.transpose(image, (0, 3, 1, 2)), (-1, height, width, 1))
             planes = ops.reshape(self._any_size(planes), (count, channels, height, width))
             return ops.transpose(planes, (0, 2, 3, 1))
         colour = ops.take(image, ops.minimum(ops.arange(3, dtype="int32"), channels - 1), axis=3)
-        colour = self._any_size(ops.reshape(colour, (count, height, width, 3)))
+        colour = self._any_size(ops.reshape(colour, (count, height, width, 3)), given)
         is_grey = ops.cast(ops.equal(channels, 1), colour.dtype)
         colour += is_grey * (ops.mean(colour, axis=3, keepdims=True) - colour)
         return colour[..., :channels]
 
-    def _any_size(self, images: Tensor) -> Tensor:
+    def _any_size(self, images: Tensor, given: Tensor = None) -> Tensor:
         geometry = self.geometry
         _, height, width, _ = ops.shape(images)
         if geometry.size:
             return self.restore(images)
+        if given is not None:
+            images = ops.concatenate([images, given], axis=3)
+            for axis in (1, 2):
+                images = _mirror(images, axis, 0, MASKED_SHRINK * geometry.multiple)
+            return self.restore_masked(*ops.split(images, [3], axis=3))[:, :height, :width, :3]
         for axis in (1, 2):
             images = _mirror(images, axis, geometry.border, geometry.multiple)
         if geometry.finds_marks:

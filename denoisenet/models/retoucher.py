@@ -10,7 +10,7 @@ from keras import ops
 from denoisenet.arrays import Tensor
 from denoisenet.geometry import Geometry
 from denoisenet.marks import CELL, HIDDEN, HOLE_RIM, LEAST_BELIEF, MARK_KINDS
-from denoisenet.models.base import ImageModel, Signature
+from denoisenet.models.base import MASKED_SHRINK, ImageModel, Signature
 from denoisenet.models.evidence import Caution, verdict
 from denoisenet.models.unet import UNet
 
@@ -19,7 +19,6 @@ _GUESS_RADIUS = 6
 _GUESS_LINE = 256 * np.exp(-1.6 * np.abs(np.arange(-_GUESS_RADIUS, _GUESS_RADIUS + 1)))
 """The gain cancels out. It keeps the far taps within float16, in which LiteRT stores constants."""
 _GUESS_REACH = 16
-_SHRINK = 4
 
 
 def _doubling_kernel() -> Tensor:
@@ -72,7 +71,7 @@ class Retoucher(ImageModel):
         self.built = True
 
     def find(self, images: Tensor) -> Tensor:
-        """For each pixel, the log-odds of a mark, those of its opacity, and a logit for each kind."""
+        """At each pixel: the log-odds of a mark and of its opacity, and a logit for each kind."""
         centred = 2 * images - 1
         # Pure black and white turn on a grey level or two, too fine for a convolution to learn.
         purity = ops.relu(ops.conv(ops.abs(centred), np.full((1, 1, 3, 1), 8, np.float32)) - 23)
@@ -136,12 +135,15 @@ class Retoucher(ImageModel):
         return ops.concatenate([images * (1 - mask) + filled * mask, mask], axis=3)
 
     def restore_masked(self, images: Tensor, mask: Tensor) -> Tensor:
+        """The insides of wide holes come from a smaller copy."""
         known = 1 - mask
-        weights = ops.average_pool(known, _SHRINK, _SHRINK)
-        small = ops.average_pool(images * known, _SHRINK, _SHRINK) / ops.maximum(weights, 1e-3)
+        weights = ops.average_pool(known, MASKED_SHRINK, MASKED_SHRINK)
+        small = ops.average_pool(images * known, MASKED_SHRINK, MASKED_SHRINK) / ops.maximum(
+            weights, 1e-3
+        )
         holes = ops.cast(weights < 1e-3, "float32")
         small += holes * (self.fill(small, HIDDEN * holes, holes) - small)
-        blurred = ops.average_pool(_enlarged(small, _SHRINK), _SHRINK + 1, 1, "same")
+        blurred = ops.average_pool(_enlarged(small, MASKED_SHRINK), MASKED_SHRINK + 1, 1, "same")
         core = -ops.max_pool(-mask, 2 * HOLE_RIM + 1, 1, "same")
         rim, images = mask - core, images * known + blurred * core
         return images + rim * self.fill(images, HIDDEN * rim, rim)

@@ -74,7 +74,11 @@ PRESETS = {
         },
     ),
     "denoise": Preset("The blind denoiser, from a random start", DenoiserSettings, _UNET),
-    "inpaint": Preset("The blind inpainter, from a random start", InpainterSettings, _UNET),
+    "inpaint": Preset(
+        "The blind inpainter, from a random start",
+        InpainterSettings,
+        _UNET | {"batch_size": 4, "patch_size": 128, "learning_rate": 2e-3},
+    ),
     "thesis_relu": Preset(
         "Groenbroek's patch MLP with ReLU",
         ThesisSettings,

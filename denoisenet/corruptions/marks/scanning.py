@@ -25,10 +25,7 @@ def aged(image: Array, rng: Generator) -> Array:
     """A grey, sepia or faded print, often soft and grainy."""
     luma, style = (image @ LUMA)[..., None], rng.random()
     black, white = rng.uniform(0, 0.25) * (rng.random() < 0.8), min(1, rng.uniform(0.6, 1.15))
-    if style < 0.65:
-        image = luma
-    else:
-        image = luma + (image - luma) * rng.uniform(0.35, 1.1)
+    image = luma if style < 0.65 else luma + (image - luma) * rng.uniform(0.35, 1.1)
     if rng.random() < 0.6:
         image = blurred(image, spread(rng, 0.5, 2))
     if rng.random() < 0.6:

@@ -15,15 +15,13 @@ from denoisenet.datasets.splits import load_split
 from denoisenet.datasets.store import ImageStore
 from denoisenet.errors import DenoisenetError
 from denoisenet.models.base import ImageModel
-from denoisenet.models.denoiser import Denoiser
-from denoisenet.models.inpainter import Inpainter
 from denoisenet.models.saving import load_model, model_class
 from denoisenet.optimizers import Soap
 from denoisenet.runs import find_run
 from denoisenet.training.methods import Settings, UNetSettings
 from denoisenet.training.task import Stage
 
-UNetModel = TypeVar("UNetModel", Denoiser, Inpainter)
+UNetModel = TypeVar("UNetModel", bound=ImageModel)
 
 _WARM_UP_STEPS = 50
 _WARM_UP_SHARE = 0.1
