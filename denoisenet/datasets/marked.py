@@ -68,7 +68,7 @@ def _photograph(store: ImageStore, side: int, rng: Generator) -> Array:
     start = (extent - side) // 2
     image = drawing.coverage(picture.resize((extent, extent), Image.Resampling.LANCZOS))
     image = image[start : start + side, start : start + side][:, :: rng.choice([1, -1])]
-    return np.rot90(image, rng.integers(4) * (rng.random() < 0.3))
+    return np.rot90(image, int(rng.integers(4)) * (rng.random() < 0.3))
 
 
 def _detail(image: Array) -> float:
@@ -170,5 +170,7 @@ def marked_sample(store: ImageStore, side: int, rng: Generator, *, masked: float
     given = np.zeros_like(marks)
     if rng.random() < masked:
         given = _users_mask(opacity > 0.03, rng)
-    labels = (plane.astype(np.uint8)[..., None] for plane in (kind, to_uint8(opacity), given))
-    return Sample(pair[0], pair[1], *labels, rng.integers(0, 256, (1, 1, 2), np.uint8))
+    kind, opacity, given = (
+        plane.astype(np.uint8)[..., None] for plane in (kind, to_uint8(opacity), given)
+    )
+    return Sample(pair[0], pair[1], kind, opacity, given, rng.integers(0, 256, (1, 1, 2), np.uint8))

@@ -26,7 +26,7 @@ def restored(model: ImageModel, image: Tensor) -> Tensor:
 def _masked_signatures(model: ImageModel) -> dict[str, Signature]:
     def repair(image: Tensor, mask: Tensor) -> dict[str, Tensor]:
         given = tf.cast(mask > 0, tf.float32)
-        return {"restored": tf.clip_by_value(model.call(image, given), 0.0, 1.0)}
+        return {"restored": tf.clip_by_value(model.masked(image, given), 0.0, 1.0)}
 
     shapes = {"image": tuple(_spec(model).shape), "mask": _MASK_SHAPE}
     return {"serving_masked": Signature(repair, shapes)} if model.geometry.finds_marks else {}

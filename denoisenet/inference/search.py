@@ -18,6 +18,7 @@ from denoisenet.inference.unit_tiles import unit_tile
 from denoisenet.marks import CELL, LEAST_BELIEF, MARK_KINDS
 
 _SHRINK = 4
+_MEAN_OF_PIXELS = np.tile(np.eye(3, dtype=np.float32), (_SHRINK, 1)) / _SHRINK
 _SMALLEST_COPY = 48
 _COARSE_DOUBT = 1.5
 """Taken off the log-odds in a smaller copy, where every highlight is crisp."""
@@ -57,7 +58,7 @@ class Search(NamedTuple):
         lean: float,
         advance: Advance,
     ) -> Marks:
-        plan = tiles(*shape, self.model.geometry)
+        plan = tiles(shape[0], shape[1], self.model.geometry)
         small = np.zeros((*(-(-side // _SHRINK) for side in shape), 3), np.float32)
 
         def surveys() -> Iterator[tuple[Tile, dict[str, Array]]]:
@@ -116,8 +117,9 @@ def _put(whole: Array, values: Array, tile: Tile, cell: int = 1) -> None:
 
 
 def _shrunk(image: Array) -> Array:
-    rows = sum(image[start::_SHRINK] for start in range(_SHRINK))
-    return sum(rows[:, start::_SHRINK] for start in range(_SHRINK)) / _SHRINK**2
+    height, width = (side // _SHRINK for side in image.shape[:2])
+    rows = image.reshape(height, _SHRINK, -1).mean(axis=1).reshape(-1, _SHRINK * 3)
+    return (rows @ _MEAN_OF_PIXELS).reshape(height, width, 3)
 
 
 def _add_large(marks: Marks, large: Marks) -> None:

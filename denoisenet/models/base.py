@@ -22,6 +22,16 @@ def _mirror(images: Tensor, axis: int, border: int, multiple: int) -> Tensor:
     return ops.take(images, ops.minimum(position, 2 * size - 1 - position), axis=axis)
 
 
+def _in_colour(image: Tensor, restore: Callable[[Tensor], Tensor]) -> Tensor:
+    """Runs a function of RGB images on grey or RGB ones."""
+    count, height, width, channels = ops.shape(image)
+    colour = ops.take(image, ops.minimum(ops.arange(3, dtype="int32"), channels - 1), axis=3)
+    colour = restore(ops.reshape(colour, (count, height, width, 3)))
+    is_grey = ops.cast(ops.equal(channels, 1), colour.dtype)
+    colour += is_grey * (ops.mean(colour, axis=3, keepdims=True) - colour)
+    return colour[..., :channels]
+
+
 class Signature(NamedTuple):
     """A function that a run stores in its `model.tflite`."""
 
@@ -65,29 +75,31 @@ class ImageModel(keras.Model):
         tile = Signature(lambda image: {"restored": self.restore(image)}, {"image": shape})
         return {DEFAULT_SIGNATURE: tile}
 
-    def call(self, image: Tensor, given: Tensor = None) -> Tensor:
-        """A model that finds marks may be `given` them: NxHxWx1, 1 to repair and 0 to keep."""
+    def call(self, image: Tensor) -> Tensor:
         count, height, width, channels = ops.shape(image)
         if self.geometry.channels == 1:
             planes = ops.reshape(ops.transpose(image, (0, 3, 1, 2)), (-1, height, width, 1))
             planes = ops.reshape(self._any_size(planes), (count, channels, height, width))
             return ops.transpose(planes, (0, 2, 3, 1))
-        colour = ops.take(image, ops.minimum(ops.arange(3, dtype="int32"), channels - 1), axis=3)
-        colour = self._any_size(ops.reshape(colour, (count, height, width, 3)), given)
-        is_grey = ops.cast(ops.equal(channels, 1), colour.dtype)
-        colour += is_grey * (ops.mean(colour, axis=3, keepdims=True) - colour)
-        return colour[..., :channels]
+        return _in_colour(image, self._any_size)
 
-    def _any_size(self, images: Tensor, given: Tensor = None) -> Tensor:
+    def masked(self, image: Tensor, mask: Tensor) -> Tensor:
+        """As `call`, for a model that finds marks. `mask` is NxHxWx1: 1 to repair, 0 to keep."""
+        _, height, width, _ = ops.shape(image)
+
+        def repair(colour: Tensor) -> Tensor:
+            both = ops.concatenate([colour, mask], axis=3)
+            for axis in (1, 2):
+                both = _mirror(both, axis, 0, MASKED_SHRINK * self.geometry.multiple)
+            return self.restore_masked(both[..., :3], both[..., 3:])[:, :height, :width, :3]
+
+        return _in_colour(image, repair)
+
+    def _any_size(self, images: Tensor) -> Tensor:
         geometry = self.geometry
         _, height, width, _ = ops.shape(images)
         if geometry.size:
             return self.restore(images)
-        if given is not None:
-            images = ops.concatenate([images, given], axis=3)
-            for axis in (1, 2):
-                images = _mirror(images, axis, 0, MASKED_SHRINK * geometry.multiple)
-            return self.restore_masked(*ops.split(images, [3], axis=3))[:, :height, :width, :3]
         for axis in (1, 2):
             images = _mirror(images, axis, geometry.border, geometry.multiple)
         if geometry.finds_marks:

@@ -68,7 +68,7 @@ def field(side: int, cell: float, rng: Generator) -> Array:
 
 def rough(side: int, cell: float, rng: Generator) -> Array:
     """Noise with features from `cell` pixels to ten times that."""
-    return 0.65 * sum(field(side, cell * factor, rng) for factor in (1, 3, 10))
+    return 0.65 * np.sum([field(side, cell * factor, rng) for factor in (1, 3, 10)], axis=0)
 
 
 def coverage(canvas: Image.Image) -> Array:

@@ -129,7 +129,7 @@ def flakes(image: Array, rng: Generator) -> Painted:
         rng, start, heading, side * rng.uniform(0.1, 1), step=2 * radius, wander=0.1
     ):
         sketch.blob(rng, centre + rng.normal(0, radius / 2, 2), radius * spread(rng, 0.2, 1), 0.35)
-    cover = np.rot90(_frayed(sketch.cover(), min(radius, 7), rng), rng.integers(4))
+    cover = np.rot90(_frayed(sketch.cover(), min(radius, 7), rng), int(rng.integers(4)))
     return _bared(image, cover, 2, rng, dark=0.1)
 
 

@@ -174,7 +174,7 @@ def date_stamp(image: Array, rng: Generator) -> Painted:
     else:
         cover, _ = lettering(side, rng, 1.2 * height, lines=1, letters="00112234567899  /.:'-")
     if rng.random() < 0.15:
-        cover = np.rot90(cover, rng.integers(1, 4))
+        cover = np.rot90(cover, int(rng.integers(1, 4)))
     if rng.random() < 0.2:
         cover = np.array(Image.fromarray(cover).rotate(rng.normal(0, 2), Image.Resampling.BILINEAR))
     hues = [
