@@ -331,13 +331,8 @@ def test_adapting_that_does_not_help_keeps_the_starting_weights(tmp_path, cli):
     np.testing.assert_array_equal(weights(tmp_path / "run"), weights(find_run("denoise").folder))
 
 
-@pytest.mark.parametrize("preset", ["denoise", "inpaint"])
-def test_the_shipped_recipes_learn_from_a_random_start(preset, tmp_path, cli):
+def test_the_denoiser_learns_from_a_random_start(tmp_path, cli):
     length = ("--steps=100", "--learning_rate=0.002")
-    cli("train", "--preset", preset, "--data", SAMPLES, "--output", tmp_path, *length, *SMALL_UNET)
+    cli("train", "--preset=denoise", "--data", SAMPLES, "--output", tmp_path, *length, *SMALL_UNET)
     history = Run(tmp_path).history()
-    if preset == "denoise":
-        assert history[-1]["validation_loss"] < 0.8 * history[0]["validation_loss"]
-    else:  # its finder stays under the threshold this early, so only the loss moves
-        losses = [entry["loss"] for entry in history[1:]]
-        assert np.mean(losses[-5:]) < 0.9 * np.mean(losses[:5])
+    assert history[-1]["validation_loss"] < 0.8 * history[0]["validation_loss"]

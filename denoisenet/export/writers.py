@@ -12,7 +12,6 @@ from denoisenet.geometry import DEFAULT_SIGNATURE
 from denoisenet.models.base import ImageModel, Signature
 
 NOTES_KEY = "denoisenet"
-_MASK_SHAPE = (None, None, None, 1)
 
 
 def _spec(model: ImageModel) -> tf.TensorSpec:
@@ -23,13 +22,15 @@ def restored(model: ImageModel, image: Tensor) -> Tensor:
     return tf.clip_by_value(model.call(image), 0.0, 1.0)
 
 
-def _masked_signatures(model: ImageModel) -> dict[str, Signature]:
+def _signatures(model: ImageModel) -> dict[str, Signature]:
     def repair(image: Tensor, mask: Tensor) -> dict[str, Tensor]:
         given = tf.cast(mask > 0, tf.float32)
         return {"restored": tf.clip_by_value(model.masked(image, given), 0.0, 1.0)}
 
-    shapes = {"image": tuple(_spec(model).shape), "mask": _MASK_SHAPE}
-    return {"serving_masked": Signature(repair, shapes)} if model.geometry.finds_marks else {}
+    shapes = {"image": tuple(_spec(model).shape)}
+    whole = Signature(lambda image: {"restored": restored(model, image)}, shapes)
+    masked = {"serving_masked": Signature(repair, shapes | {"mask": (None, None, None, 1)})}
+    return {DEFAULT_SIGNATURE: whole} | (masked if model.geometry.finds_marks else {})
 
 
 def _restored_png(model: ImageModel, encoded: Tensor) -> Tensor:
@@ -51,20 +52,14 @@ def _restored_png(model: ImageModel, encoded: Tensor) -> Tensor:
 
 
 def write_saved_model(model: ImageModel, path: Path) -> None:
-    @tf.function(input_signature=[_spec(model)], autograph=False)
-    def serve(image: Tensor) -> dict[str, Tensor]:
-        return {"restored": restored(model, image)}
-
     @tf.function(input_signature=[tf.TensorSpec([None], tf.string, "image_bytes")], autograph=False)
     def serve_bytes(image_bytes: Tensor) -> dict[str, Tensor]:
         return {"restored_bytes": tf.map_fn(lambda one: _restored_png(model, one), image_bytes)}
 
     module = tf.Module()
     module.weights = [variable.value for variable in model.weights]
-    signatures = {"serving_default": serve, "serving_bytes": serve_bytes}
-    tf.saved_model.save(
-        module, str(path), signatures | concrete_functions(_masked_signatures(model))
-    )
+    signatures = concrete_functions(_signatures(model)) | {"serving_bytes": serve_bytes}
+    tf.saved_model.save(module, str(path), signatures)
 
 
 def note_saved_model(path: Path, notes: str) -> None:
@@ -73,9 +68,7 @@ def note_saved_model(path: Path, notes: str) -> None:
 
 
 def write_litert(model: ImageModel, path: Path) -> None:
-    shapes = {"image": tuple(_spec(model).shape)}
-    whole = Signature(lambda image: {"restored": restored(model, image)}, shapes)
-    path.write_bytes(signatures_to_litert({DEFAULT_SIGNATURE: whole} | _masked_signatures(model)))
+    path.write_bytes(signatures_to_litert(_signatures(model)))
 
 
 def note_litert(path: Path, notes: str) -> None:
@@ -90,24 +83,18 @@ def note_litert(path: Path, notes: str) -> None:
 
 def write_onnx(model: ImageModel, path: Path) -> None:
     import tf2onnx
-    from onnx.numpy_helper import from_array
 
-    masked = _masked_signatures(model).get("serving_masked")
+    from denoisenet.export.optional_mask import either
 
-    def serve(image: Tensor, mask: Tensor = None) -> dict[str, Tensor]:
-        def found() -> dict[str, Tensor]:
-            return {"restored": restored(model, image)}
-
-        if masked is None:
-            return found()
-        return dict(tf.cond(tf.size(mask) > 0, lambda: masked.function(image, mask), found))
-
-    specs = [_spec(model), tf.TensorSpec(_MASK_SHAPE, name="mask")][: 2 if masked else 1]
-    function = tf.function(lambda *inputs: serve(*inputs), autograph=False)
-    graph, _ = tf2onnx.convert.from_function(function, specs, opset=17)
-    if masked:  # an input with an initializer is optional
-        graph.graph.initializer.append(from_array(np.zeros((0, 0, 0, 1), np.float32), "mask"))
-    path.write_bytes(graph.SerializeToString())
+    graphs = [
+        tf2onnx.convert.from_function(
+            tf.function(function, autograph=False),
+            [tf.TensorSpec(shape, name=name) for name, shape in shapes.items()],
+            opset=17,
+        )[0]
+        for function, shapes in _signatures(model).values()
+    ]
+    path.write_bytes((either(*graphs) if len(graphs) > 1 else graphs[0]).SerializeToString())
 
 
 def note_onnx(path: Path, notes: str) -> None:
