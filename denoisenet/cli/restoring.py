@@ -68,8 +68,9 @@ def restore(
     compare = Path(options.compare) if options.compare else None
     plan = make_plan(inputs, options.output, save_mask, read_paths, compare)
     outcomes = run_locally(plan, Treatment(load(options), asked), overwrite=options.overwrite)
-    alone = plan.jobs[0].source if len(plan.jobs) == 1 else None
-    return _report(outcomes, plan.passed_over, alone, count=plan.folder is not None)
+    told_of = plan.jobs if len(plan.jobs) == 1 or asked.verb == "inpaint" else []
+    sources = [job.source for job in told_of]
+    return _report(outcomes, plan.passed_over, sources, count=plan.folder is not None)
 
 
 def _on_beam(
@@ -95,21 +96,21 @@ def _on_beam(
 def _report(
     outcomes: Generator[Outcome, None, None],
     passed_over: Survey,
-    alone: Path | None = None,
+    sources: Sequence[Path] = (),
     *,
     count: bool = True,
 ) -> int:
-    """Returns the exit status. What the operation found is shown for an input that is `alone`."""
+    """Returns the exit status. With the jobs' `sources`, it shows what was found in each."""
     counts = collections.Counter(failed=len(passed_over.unreadable))
     for message in passed_over.unreadable:
         _log.error("%s", message)
     with contextlib.closing(outcomes):
-        for status, message in outcomes:
+        for index, (status, message) in enumerate(outcomes):
             counts[status] += 1
             if status == "failed":
                 _log.error("%s", message)
-            elif message and alone:
-                _log.info("%s: %s", alone, message)
+            elif message and sources:
+                _log.info("%s: %s", sources[index], message)
     if count:
         summary = "{written} written, {skipped} skipped as already finished, {failed} failed."
         _log.info("%s", summary.format_map(counts))
