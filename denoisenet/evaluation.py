@@ -1,5 +1,6 @@
 """Scores a model on pairs of clean and damaged files."""
 
+import dataclasses
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -30,13 +31,21 @@ def evaluate(clean: Path, noisy: Path, model: Model, peak: float | None = None) 
     for name, clean_path, noisy_path in tqdm(
         folders.matched(clean, noisy), unit="file", leave=False, disable=None
     ):
-        scores = list(_page_scores(open_image(clean_path), open_image(noisy_path), treatment, peak))
+        scores = list(_page_scores(_opened(clean_path), _opened(noisy_path), treatment, peak))
         if not scores:
             raise DenoisenetError(f"{clean_path} and {noisy_path} share no valid pixel")
         rows.append(
             {"name": name, **dict(zip(COLUMNS, np.mean(scores, axis=0).tolist(), strict=True))}
         )
     return {"images": rows, "mean": {c: float(np.mean([row[c] for row in rows])) for c in COLUMNS}}
+
+
+def _opened(path: Path) -> Picture:
+    """Scoring goes through a file more than once, so a single page is kept decoded."""
+    picture = open_image(path)
+    if picture.page_count > 1:
+        return picture
+    return dataclasses.replace(picture, pages=list(picture.pages()).__iter__)
 
 
 def _colours(page: Page) -> Array:

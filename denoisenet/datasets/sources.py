@@ -69,10 +69,8 @@ def _plane(name: str | Path, pixels: Array, valid: Array, levels: Levels) -> Ite
 def _planes(path: Path, page: Page, levels: Levels) -> Iterator[Plane]:
     """One grey or RGB plane for each group of channels, as the models see them."""
     for group in page.channel_groups():
-        pixels = page.pixels[..., group]
-        if len(group) == 3 and (pixels == pixels[..., :1]).all():
-            pixels = pixels[..., :1]
-        yield from _plane(path, pixels, page.valid()[..., group[: pixels.shape[2]]], levels)
+        kept = group[:1] if page.is_grey(slice(group[0], group[-1] + 1)) else group
+        yield from _plane(path, page.pixels[..., kept], page.valid()[..., kept], levels)
 
 
 def paired_pages(clean: Picture, noisy: Picture) -> Iterator[tuple[Page, Page]]:

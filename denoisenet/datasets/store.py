@@ -10,6 +10,7 @@ import numpy as np
 from numpy.random import Generator
 
 from denoisenet.arrays import Array
+from denoisenet.image.levels import to_unit
 
 BLOCK = 16
 
@@ -26,9 +27,7 @@ class Plane(NamedTuple):
 
     def unit(self, rows: slice = slice(None), columns: slice = slice(None)) -> Array:
         """A region as float32, with black 0 and white 1."""
-        region = self.pixels[rows, columns]
-        region = region.astype(np.result_type(region.dtype, np.float32))
-        return ((region - self.black) / (self.white - self.black)).astype(np.float32, copy=False)
+        return to_unit(self.pixels[rows, columns], self.black, self.white)
 
 
 class ImageStore:

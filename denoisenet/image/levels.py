@@ -19,17 +19,27 @@ class Levels(NamedTuple):
     white: float
 
     def working_type(self, stored: np.dtype) -> np.dtype:
-        """A float type that loses nothing of the stored one."""
-        ordinary = 1e-30 < self.white - self.black < 1e30
-        return np.result_type(stored, np.float32 if ordinary else np.float64)
+        return _working_type(stored, self.white - self.black)
 
     def to_unit(self, values: Array) -> Array:
-        """A new float32 array with black 0 and white 1."""
-        unit = values.astype(self.working_type(values.dtype))
-        with np.errstate(over="ignore", invalid="ignore"):
-            unit -= self.black
-            unit /= (self.white - self.black) or 1
-            return unit.astype(np.float32, copy=False)
+        return to_unit(values, self.black, self.white)
+
+
+def _working_type(stored: np.dtype, span: float | Array) -> np.dtype:
+    """A float type that loses nothing of the stored one."""
+    ordinary = np.all((span > 1e-30) & (span < 1e30))
+    return np.result_type(stored, np.float32 if ordinary else np.float64)
+
+
+def to_unit(values: Array, black: float | Array, white: float | Array) -> Array:
+    """A new float32 array with black 0 and white 1. Those may differ between the channels."""
+    span = white - black
+    unit = values.astype(_working_type(values.dtype, span))
+    with np.errstate(over="ignore", invalid="ignore"):
+        if np.any(black):
+            unit -= black
+        unit /= span + (span == 0)
+        return unit.astype(np.float32, copy=False)
 
 
 def type_levels(page: Page) -> Levels | None:

@@ -59,6 +59,18 @@ class Page:
         joint = 0 if self.model == "bands" or len(channels) < 3 else 3
         return ([channels[:joint]] if joint else []) + [[c] for c in channels[joint:]]
 
+    def is_constant(self, channels: slice) -> bool:
+        first = self.pixels[0, 0, channels]
+        return all((strip == first).all() for strip in self._strips(channels))
+
+    def is_grey(self, channels: slice) -> bool:
+        """Whether these channels are one, or copies of one, as in grey that was saved as RGB."""
+        return all((strip[..., 1:] == strip[..., :1]).all() for strip in self._strips(channels))
+
+    def _strips(self, channels: slice) -> Iterator[Array]:
+        """Most pictures settle a question in their first strip."""
+        return (self.pixels[top : top + 64, :, channels] for top in range(0, len(self.pixels), 64))
+
     @property
     def may_have_gaps(self) -> bool:
         return self.pixels.dtype.kind == "f" or self.no_data is not None or self.missing is not None

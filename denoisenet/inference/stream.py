@@ -78,11 +78,13 @@ class Treatment:
         def advance_page(share: float) -> None:
             advance(share / (source.page_count or 1))
 
+        def step(index: int) -> Step:
+            ready = Step(coming.popleft(), index, tuple(before), tuple(coming), advance_page)
+            before.append(ready.page)
+            return ready
+
         for index in itertools.count():
             coming.extend(itertools.islice(pages, 1 + operation.reach - len(coming)))
             if not coming:
                 return
-            step = Step(coming.popleft(), index, tuple(before), tuple(coming), advance_page)
-            before.append(step.page)
-            yield operation.restore(step)
-            del step  # a large page leaves memory before the next is read
+            yield operation.restore(step(index))  # no variable keeps a large page in memory

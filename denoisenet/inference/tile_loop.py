@@ -40,26 +40,17 @@ def over_tiles(
         needed = "{1}x{0}".format(*geometry.size)
         raise DenoisenetError(f"this model needs {needed} pixels, not {width}x{height}")
     result, plan, groups = page.pixels.copy(), tiles(height, width, geometry), page.channel_groups()
-    for group in (slice(channels[0], channels[-1] + 1) for channels in groups):
-        channels = _distinct_channels((seen or page).pixels, group)
-        if channels is None:
+    for members in groups:
+        group, shown = slice(members[0], members[-1] + 1), seen or page
+        if shown.is_constant(group):
             advance(1 / len(groups))
             continue
+        channels = slice(group.start, group.start + 1) if shown.is_grey(group) else group
         for tile, patch in zip(plan, patches(channels, plan), strict=True):
             if patch:
                 _store(result[tile.write], group, patch, page)
             advance(1 / len(plan) / len(groups))
     return result
-
-
-def _distinct_channels(pixels: Array, group: slice) -> slice | None:
-    """None if the image is constant, and one if it is grey stored as colour."""
-    pixels = pixels[..., group]
-    strips = [pixels[top : top + 64] for top in range(0, len(pixels), 64)]
-    if all((strip == pixels[0, 0]).all() for strip in strips):
-        return None
-    is_grey = pixels.shape[2] > 1 and all((strip == strip[..., :1]).all() for strip in strips)
-    return slice(group.start, group.start + 1) if is_grey else group
 
 
 def _store(region: Array, group: slice, patch: Patch, page: Page) -> None:
