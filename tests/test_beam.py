@@ -86,6 +86,7 @@ def contents(folder):
 
 
 def test_two_worker_processes_write_what_a_plain_run_does(folder, tmp_path, cli):
+    (folder / "c.jpg").write_bytes((folder / "c.jpg").read_bytes() + b"something appended")
     (folder / "c.jpg").chmod(0o600)
     cli("denoise", folder, "-o", tmp_path / "plain", *MODEL, status=1)
     options = "runner=FnApiRunner,direct_running_mode=multi_processing,direct_num_workers=2"
@@ -97,6 +98,7 @@ def test_two_worker_processes_write_what_a_plain_run_does(folder, tmp_path, cli)
     )
     assert done.returncode == 1
     assert f"error: can't read {folder}/bad.png" in done.stderr
+    assert f"warning: {tmp_path}/beam [1]/c.jpg: the input's" in done.stderr
     assert "3 written, 0 skipped as already finished, 1 failed" in done.stderr
     assert sorted(contents(tmp_path / "beam [1]")) == NAMES
     assert contents(tmp_path / "beam [1]") == contents(tmp_path / "plain")

@@ -14,7 +14,7 @@ import numpy as np
 
 from denoisenet.io.formats import write_pixels
 
-_COUNTS = 20, 1020
+_COUNTS = 20, 3020
 _REPEATS = 3
 _RUNNERS = {
     "plain": [],
