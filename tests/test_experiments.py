@@ -51,6 +51,16 @@ def test_the_benchmark_scores_every_method(tmp_path):
     assert all(row["psnr"] > before[row["damage"]] + 3 for row in rows if row["method"] != "input")
 
 
+def test_a_higher_quality_is_measured_as_a_larger_file(tmp_path):
+    done = script("benchmark.saving", tmp_path, "--quick")
+    assert done.returncode == 0, done.stderr
+    record = json.loads((tmp_path / "benchmark/saving.json").read_text())
+    for table in (*record["stills"].values(), *record["videos"].values()):
+        lower, higher = table["rows"].values()
+        assert 0 < lower["size"] < higher["size"]
+    assert record["raw"]["100"]["after_the_curve"] > record["raw"]["100"]["noisy"]
+
+
 def test_names_parted_by_spaces_are_refused(tmp_path):
     done = script("run_all", tmp_path, "--quick", "--only", "fig2_1", "fig2_2")
     assert "unexpected argument 'fig2_2'" in done.stderr

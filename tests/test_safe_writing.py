@@ -3,12 +3,13 @@
 import contextlib
 import os
 import resource
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from denoisenet.io import atomic
-from denoisenet.io.formats import IMAGE_SUFFIXES
+from denoisenet.io.formats import IMAGE_SUFFIXES, RAW_SUFFIXES, format_for
 from tests.helpers import add_noise, read, sample, save
 from tests.test_formats import camera_exif
 from tests.test_video import NOISY as FRAMES
@@ -40,7 +41,9 @@ def check_cuts(cli, target, *arguments):
         assert {path: path.read_bytes() for path in target.parent.iterdir()} == before
 
 
-@pytest.mark.parametrize("suffix", sorted(IMAGE_SUFFIXES - {".jpe", ".jpeg", ".jfif", ".tiff"}))
+@pytest.mark.parametrize(
+    "suffix", sorted({format_for(Path(f"a{s}")).suffixes[0] for s in IMAGE_SUFFIXES - RAW_SUFFIXES})
+)
 def test_a_full_disk_leaves_the_old_image(suffix, tmp_path, cli):
     source, target = save(tmp_path / "a.png", NOISY, exif=camera_exif()), tmp_path / f"b{suffix}"
     check_cuts(cli, target, "denoise", source, "--output", target, "--strength=0")

@@ -8,13 +8,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from denoisenet.batch.masks import read_mask
-from denoisenet.batch.plan import single_job
+from denoisenet.batch.plan import check_saving, single_job
 from denoisenet.batch.work import restore_job
 from denoisenet.inference.api import ModelLike
 from denoisenet.inference.model import load
 from denoisenet.inference.operation import Findings
 from denoisenet.inference.stream import Treatment, options_for
 from denoisenet.io import atomic
+from denoisenet.io.picture import Saving
 
 
 def restore_file(
@@ -25,6 +26,9 @@ def restore_file(
     operation: str | None = None,
     mask: str | Path | ArrayLike | None = None,
     overwrite: bool = False,
+    dtype: str | None = None,
+    quality: int | None = None,
+    crf: int | None = None,
     **options: Any,
 ) -> list[Findings]:
     """Restores an image, stack or video with its metadata, as the command does.
@@ -38,6 +42,7 @@ def restore_file(
             the model was made for, else `"denoise"`.
         mask: An image file that is white where to repair, or an array as for `inpaint`.
         overwrite: Replace `target` if it exists.
+        dtype, quality, crf: As the flags of those names.
         options: The operation's other keyword arguments, such as `strength`. `within` may be a
             file too.
     """
@@ -46,10 +51,12 @@ def restore_file(
         name: Path(part) for name, part in given.items() if isinstance(part, str | os.PathLike)
     }
     job = single_job(Path(source), Path(target), reads=list(files.values()))
+    saving = Saving(dtype, quality, crf)
+    check_saving([job.target], saving)
     atomic.refuse_existing(job.target, overwrite)
     for name, part in given.items():
         if part is not None:
             operation = operation or "inpaint"
             options[name] = read_mask(files[name]) if name in files else np.asarray(part) != 0
     loaded = load(model or ("inpaint" if operation == "inpaint" else "denoise"))
-    return restore_job(job, Treatment(loaded, options_for(loaded, operation, **options)))
+    return restore_job(job, Treatment(loaded, options_for(loaded, operation, **options), saving))

@@ -9,7 +9,8 @@ from typing import NamedTuple
 from denoisenet.errors import DenoisenetError
 from denoisenet.folders import Survey, in_words, survey
 from denoisenet.io.atomic import location
-from denoisenet.io.formats import IMAGE_SUFFIXES, format_for
+from denoisenet.io.formats import IMAGE_SUFFIXES, RAW_SUFFIXES, format_for
+from denoisenet.io.picture import Saving
 from denoisenet.io.video import VIDEO_SUFFIXES
 
 INPUT_SUFFIXES = IMAGE_SUFFIXES | VIDEO_SUFFIXES
@@ -58,8 +59,9 @@ def make_plan(
     save_mask: str | None = None,
     reads: Sequence[Path] = (),
     compare: Path | None = None,
+    format: str | None = None,
 ) -> Plan:
-    """One file to another, or any files and folders into a folder."""
+    """One file to another, or any files and folders into a folder, in `format` if one is named."""
     sources, target = [Path(name) for name in inputs], Path(output)
     masks = Path(save_mask) if save_mask else None
     for source in sources:
@@ -67,13 +69,20 @@ def make_plan(
             raise DenoisenetError(f"{source} does not exist")
     names_folder = target.is_dir() or output.endswith(("/", os.sep)) or not target.suffix
     if len(sources) == 1 and not sources[0].is_dir() and not names_folder:
+        if format and target.suffix.lower() != _suffix(format):
+            raise DenoisenetError(f"--format {format} is for folders, and {target} says otherwise")
         return Plan([single_job(sources[0], target, masks, compare, reads)], None, Survey())
     _check_folders(sources, [target, *([masks] if masks else [])])
     passed_over = Survey()
-    jobs = [
-        Job(path, target / name, masks and masks / f"{name}.tif", compare)
+    found = [
+        pair
         for source in sources
-        for path, name in named_files(source, passed_over, nested=len(sources) > 1)
+        for pair in named_files(source, passed_over, nested=len(sources) > 1)
+    ]
+    outputs = output_names([str(name) for _, name in found], format)
+    jobs = [
+        Job(path, target / output, masks and masks / f"{name}.tif", compare)
+        for (path, name), output in zip(found, outputs, strict=True)
     ]
     _check_jobs(jobs, set(sources), reads)
     return Plan(jobs, target, passed_over)
@@ -90,6 +99,50 @@ def named_files(source: Path, passed_over: Survey, *, nested: bool) -> list[tupl
     passed_over.unreadable += found.unreadable
     parent = Path(source.resolve().name if nested else "")
     return [(path, parent / path.relative_to(source)) for path in found.files]
+
+
+def _suffix(format: str) -> str:
+    suffix = "." + format.lower().lstrip(".")
+    if suffix not in VIDEO_SUFFIXES:
+        format_for(Path(f"NAME{suffix}"))
+    return suffix
+
+
+def output_names(names: Sequence[str], format: str | None) -> list[str]:
+    """A raw file becomes a TIFF, and `format` changes the images or the videos, as it fits.
+
+    Where NAME.CR2 would take the name of another output, it keeps its old extension too.
+    """
+    wanted = format and _suffix(format)
+
+    def suffix_for(old: str) -> str:
+        if wanted and (wanted in VIDEO_SUFFIXES) == (old.lower() in VIDEO_SUFFIXES):
+            return old if old.lower() == wanted else wanted
+        return ".tif" if old.lower() in RAW_SUFFIXES else old
+
+    parts = [(stem, old, suffix_for(old)) for stem, old in map(os.path.splitext, names)]
+    uses = collections.Counter((stem + new).casefold() for stem, _, new in parts)
+    return [
+        stem + old * (old != new and uses[(stem + new).casefold()] > 1) + new
+        for stem, old, new in parts
+    ]
+
+
+def check_saving(targets: Sequence[Path], saving: Saving) -> None:
+    """Refuses a setting that no output would heed."""
+    suffixes = {target.suffix.lower() for target in targets}
+    images = suffixes & IMAGE_SUFFIXES
+    heeded = {
+        "dtype": (images, "images"),
+        "quality": (
+            any(format_for(Path(f"NAME{s}")).qualities for s in images),
+            "JPEG, WebP, HEIC and AVIF",
+        ),
+        "crf": (suffixes & VIDEO_SUFFIXES, "video"),
+    }
+    for name, (is_heeded, kinds) in heeded.items():
+        if targets and getattr(saving, name) and not is_heeded:
+            raise DenoisenetError(f"--{name} is for {kinds}, and no output is such a file")
 
 
 def no_images(folder: Path | str, left_out: collections.Counter[str]) -> DenoisenetError:

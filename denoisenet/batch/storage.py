@@ -17,7 +17,14 @@ from apache_beam.io.filesystem import CompressionTypes
 from apache_beam.io.filesystems import FileSystems
 
 from denoisenet.batch import ledger
-from denoisenet.batch.plan import INPUT_SUFFIXES, Job, make_plan, named_files, no_images
+from denoisenet.batch.plan import (
+    INPUT_SUFFIXES,
+    Job,
+    make_plan,
+    named_files,
+    no_images,
+    output_names,
+)
 from denoisenet.errors import DenoisenetError, reading
 from denoisenet.folders import Survey
 from denoisenet.io.atomic import location
@@ -97,20 +104,29 @@ class Receipts:
 
 
 def plan_addresses(
-    inputs: Sequence[str], output: str, save_mask: str | None, reads: Sequence[Path]
+    inputs: Sequence[str],
+    output: str,
+    save_mask: str | None,
+    reads: Sequence[Path],
+    format: str | None = None,
 ) -> tuple[list[Addresses], Survey]:
     """As `make_plan`, always into a folder. Also returns what it passed over."""
     folders = [absolute(folder) for folder in (output, save_mask) if folder]
     sources, passed_over = [absolute(source) for source in inputs], Survey()
     if any(map(is_remote, (*sources, *folders))):
         _check_folders(folders)
-        jobs = [
-            Addresses(address, f"{folders[0]}/{name}", save_mask and f"{folders[1]}/{name}.tif")
+        found = [
+            pair
             for source in sources
-            for address, name in _named_files(source, folders, passed_over, len(sources) > 1)
+            for pair in _named_files(source, folders, passed_over, len(sources) > 1)
+        ]
+        outputs = output_names([name for _, name in found], format)
+        jobs = [
+            Addresses(address, f"{folders[0]}/{new}", save_mask and f"{folders[1]}/{name}.tif")
+            for (address, name), new in zip(found, outputs, strict=True)
         ]
     else:
-        plan = make_plan(sources, f"{folders[0]}/", save_mask and folders[1], reads)
+        plan = make_plan(sources, f"{folders[0]}/", save_mask and folders[1], reads, format=format)
         passed_over = plan.passed_over
         jobs = [Addresses(*(str(path) for path in job if path)) for job in plan.jobs]
     _check_distinct(jobs, reads)

@@ -1,6 +1,7 @@
 """Restores one file: read, the page stream, write."""
 
 import contextlib
+import dataclasses
 import os
 import threading
 from collections.abc import Iterator
@@ -13,6 +14,7 @@ from denoisenet.batch import masks
 from denoisenet.batch.plan import Job
 from denoisenet.errors import DenoisenetError, naming, reading
 from denoisenet.image.page import Page, Source
+from denoisenet.image.precision import widened
 from denoisenet.inference.operation import Advance, Findings, ignore
 from denoisenet.inference.stream import Treatment
 from denoisenet.io import atomic
@@ -76,12 +78,14 @@ def _restore_picture(
 ) -> list[Findings]:
     is_small_stack = picture.page_count > 1 and picture.page_pixels <= _LARGE_PIXELS
     overlapped = ahead if is_small_stack and treatment.model.threads > 1 else iter
+    saving = dataclasses.replace(treatment.saving, dtype=None) if job.is_video else treatment.saving
     findings: list[Findings] = []
     found: list[masks.PackedMask] = []
     sheets: list[Array] = []
 
     def fitting(page: Page) -> Page:
-        check_fits(job.target, picture, page)
+        page = widened(page, saving.dtype)
+        check_fits(job.target, picture, page, saving.dtype)
         return page
 
     def restored_pages() -> Iterator[Page]:
@@ -94,12 +98,21 @@ def _restore_picture(
                 if job.compare and not sheets:
                     from denoisenet.batch.compare import comparison
 
-                    sheets.append(comparison(next(picture.pages()), restored.page, restored.levels))
+                    sheets.append(
+                        comparison(fitting(next(picture.pages())), restored.page, restored.levels)
+                    )
                 yield restored.page
                 del restored  # a large page leaves memory before the next is read
 
     same_scene = treatment.options.verb == "denoise"
-    write_image(job.target, overlapped(restored_pages()), picture, finished, same_scene=same_scene)
+    write_image(
+        job.target,
+        overlapped(restored_pages()),
+        picture,
+        finished,
+        same_scene=same_scene,
+        saving=saving,
+    )
     if job.mask_target:
         masks.write_masks(job.mask_target, found, finished, job.source)
     if job.compare:

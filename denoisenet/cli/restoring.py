@@ -10,14 +10,16 @@ from absl import flags
 
 import denoisenet
 from denoisenet.batch.local import run_locally
-from denoisenet.batch.plan import make_plan
+from denoisenet.batch.plan import check_saving, make_plan
 from denoisenet.batch.worker import Outcome
 from denoisenet.cli import terminal
 from denoisenet.errors import needs_extra
 from denoisenet.folders import Survey, in_words
+from denoisenet.image.precision import DTYPES
 from denoisenet.inference.model import Model
 from denoisenet.inference.operation import Options
 from denoisenet.inference.stream import Treatment
+from denoisenet.io.picture import Saving
 
 _log = logging.getLogger(__name__)
 
@@ -36,6 +38,14 @@ def define_device(options: flags.FlagValues) -> None:
 
 def define_files(options: flags.FlagValues) -> None:
     terminal.define_output(options, "A file, whose extension picks the format, or a folder.")
+    flags.DEFINE_string(
+        "format", None, "The extension of a folder's outputs, such as png.", options
+    )
+    flags.DEFINE_enum("dtype", None, DTYPES, "The type of the output's samples.", options)
+    flags.DEFINE_integer(
+        "quality", None, "1 to 100, for JPEG, WebP, HEIC and AVIF.", flag_values=options
+    )
+    flags.DEFINE_integer("crf", None, "1 to 51, for video. Lower is better.", flag_values=options)
     flags.DEFINE_bool("overwrite", False, "Replace outputs that exist.", options)
     flags.DEFINE_string("compare", None, "Also write a before/after picture to this file.", options)
     text = "Spread the files over Apache Beam, with these options: runner=NAME,key=value."
@@ -66,11 +76,19 @@ def restore(
     if address := next((name for name in (*inputs, options.output) if "://" in name), None):
         raise flags.Error(f"{address} is an address, which needs --beam_options")
     compare = Path(options.compare) if options.compare else None
-    plan = make_plan(inputs, options.output, save_mask, read_paths, compare)
-    outcomes = run_locally(plan, Treatment(load(options), asked), overwrite=options.overwrite)
+    plan = make_plan(inputs, options.output, save_mask, read_paths, compare, options.format)
+    saving = _saving(options, [job.target for job in plan.jobs])
+    treatment = Treatment(load(options), asked, saving)
+    outcomes = run_locally(plan, treatment, overwrite=options.overwrite)
     told_of = plan.jobs if len(plan.jobs) == 1 or asked.verb == "inpaint" else []
     sources = [job.source for job in told_of]
     return _report(outcomes, plan.passed_over, sources, count=plan.folder is not None)
+
+
+def _saving(options: flags.FlagValues, targets: list[Path]) -> Saving:
+    saving = Saving(options.dtype, options.quality, options.crf)
+    check_saving(targets, saving)
+    return saving
 
 
 def _on_beam(
@@ -85,8 +103,12 @@ def _on_beam(
     with needs_extra("beam"):
         from denoisenet.batch import beam, storage
     pipeline = beam.pipeline_options(options.beam_options)
-    jobs, passed_over = storage.plan_addresses(inputs, options.output, save_mask, reads)
-    treatment = Treatment(load(options, default_threads=1), asked)  # runners start one for a core
+    jobs, passed_over = storage.plan_addresses(
+        inputs, options.output, save_mask, reads, options.format
+    )
+    saving = _saving(options, [Path(job.target) for job in jobs])
+    model = load(options, default_threads=1)  # runners start one for a core
+    treatment = Treatment(model, asked, saving)
     outcomes = beam.run_on_beam(
         jobs, options.output, treatment, pipeline, overwrite=options.overwrite
     )

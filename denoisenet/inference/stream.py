@@ -4,7 +4,7 @@ import collections
 import itertools
 import pkgutil
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 from denoisenet.errors import DenoisenetError
@@ -13,6 +13,7 @@ from denoisenet.inference.denoise import DenoiseOptions
 from denoisenet.inference.inpaint import InpaintOptions
 from denoisenet.inference.model import Model
 from denoisenet.inference.operation import Advance, Operation, Options, Restored, Step, ignore
+from denoisenet.io.picture import Saving
 
 OPERATIONS = {
     "plain": {"denoise": "denoise:Denoise", "inpaint": "inpaint:Inpaint"},
@@ -36,7 +37,7 @@ def options_for(model: Model, verb: str | None = None, **given: Any) -> Options:
     verb = verb or _verbs(model)[0]
     if verb not in _OPTIONS:
         raise DenoisenetError(f"unknown operation {verb!r}; choose from {', '.join(_OPTIONS)}")
-    for name in given.keys() - {field.name for field in fields(_OPTIONS[verb])}:
+    for name in given.keys() - {known.name for known in fields(_OPTIONS[verb])}:
         raise DenoisenetError(f"{verb} has no option {name!r}")
     return _OPTIONS[verb](**given)
 
@@ -47,6 +48,8 @@ class Treatment:
 
     model: Model
     options: Options
+    saving: Saving = field(default_factory=Saving)
+    """For files only."""
 
     def __post_init__(self) -> None:
         served = _verbs(self.model)
@@ -66,7 +69,7 @@ class Treatment:
         """Changes when the results would."""
         from denoisenet import __version__
 
-        return f"{__version__} {self.model.fingerprint} {self.options.fingerprint()}"
+        return f"{__version__} {self.model.fingerprint} {self.options.fingerprint()} {self.saving}"
 
     def restore(self, source: Source, advance: Advance = ignore) -> Iterator[Restored]:
         """One result for each page, in order. It reads only as far ahead as the operation needs."""

@@ -90,7 +90,7 @@ def from_tiff(path: Path, offset: int, *, byte_order: str, bigtiff: bool) -> byt
         kept.update({code: source[code] for code in DESCRIPTIVE_TAGS if code in source})
         for code in DIRECTORIES:
             if code in source:
-                kept[code] = _directory(source, code)
+                kept[code] = directory(source, code)
         note = _maker_note(source)
         with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as whole:
             old = whole.find(note)
@@ -98,7 +98,7 @@ def from_tiff(path: Path, offset: int, *, byte_order: str, bigtiff: bool) -> byt
     return scrubbed(_with_note_moved(block, 0, note, old))
 
 
-def _directory(exif: Image.Exif, code: int) -> dict[int, object]:
+def directory(exif: Image.Exif, code: int) -> dict[int, object]:
     tags = dict(exif.get_ifd(code))
     if ExifTags.IFD.Interop in tags:
         tags[ExifTags.IFD.Interop] = exif.get_ifd(ExifTags.IFD.Interop)
@@ -114,12 +114,12 @@ def attach_to_tiff(file: BinaryIO, block: bytes) -> None:
         entries = {c: tiff.pages.first.tags[PLACEHOLDERS[c]] for c in DIRECTORIES if c in exif}
     header = (b"II" if order == "<" else b"MM") + struct.pack(order + "H", 43 if bigtiff else 42)
     for code, entry in entries.items():
-        directory = TiffImagePlugin.ImageFileDirectory_v2(
+        stored = TiffImagePlugin.ImageFileDirectory_v2(
             header + bytes(12 if bigtiff else 4), group=code
         )
-        directory.update(_directory(exif, code))
+        stored.update(directory(exif, code))
         offset = file.seek(file.seek(0, 2) + 1 & ~1)
-        file.write(_with_note_moved(directory.tobytes(offset), offset, note, block.find(note)))
+        file.write(_with_note_moved(stored.tobytes(offset), offset, note, block.find(note)))
         file.seek(entry.offset)
         file.write(struct.pack(order + "H", code))
         file.seek(entry.valueoffset)

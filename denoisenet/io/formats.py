@@ -1,59 +1,31 @@
 """The table of image formats: which reads a file, which writes one, and what each can hold."""
 
 import dataclasses
-import importlib
 import logging
-import re
 import struct
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from denoisenet.arrays import Array
-from denoisenet.errors import DenoisenetError, needs_extra, reading
+from denoisenet.errors import DenoisenetError, reading
 from denoisenet.image.page import Page
+from denoisenet.image.precision import retyped
 from denoisenet.io import atomic
-from denoisenet.io.picture import Picture, Target
+from denoisenet.io.fitting import METADATA_NAMES, Format
+from denoisenet.io.picture import Picture, Saving, Target
 
 _log = logging.getLogger(__name__)
-_METADATA_NAMES = {"exif": "EXIF", "icc": "ICC profile", "xmp": "XMP", "dpi": "resolution"}
-
-
-@dataclass(frozen=True)
-class _Format:
-    name: str
-    suffixes: tuple[str, ...]
-    signature: bytes | None
-    """A regular expression for the start of such a file."""
-    reader: str
-    writer: str
-    """Each is `module:function` in this package, and is imported when it is first used.
-
-    A writer may return the names of what it had to leave out.
-    """
-    layouts: tuple[str, ...] = ()
-    """Empty: any channels, any type and any number of pages."""
-    types: tuple[str, ...] = ("uint8",)
-    metadata: tuple[str, ...] = tuple(_METADATA_NAMES)
-    longest_side: int = 2**31 - 1
-    extra: str = ""
-    """The extra that installs its library, if the default install lacks it."""
-
-    def recognises(self, head: bytes) -> bool:
-        return bool(self.signature and re.match(self.signature, head, re.DOTALL))
-
-    def load(self, function: str) -> Callable[..., Any]:
-        module, _, name = function.partition(":")
-        with needs_extra(self.extra):
-            return getattr(importlib.import_module(f"denoisenet.io.{module}"), name)
-
-
 _WITH_ALPHA = ("grey", "grey with alpha", "RGB", "RGB with alpha")
+_HEIF: dict[str, Any] = {
+    "layouts": _WITH_ALPHA,
+    "tops": (1023, 4095),
+    "has_pages": True,
+    "metadata": ("exif", "icc", "xmp"),
+    "longest_side": 65535,
+}
 _FORMATS = (
-    _Format(
+    Format(
         "PNG",
         (".png",),
         rb"\x89PNG",
@@ -63,7 +35,7 @@ _FORMATS = (
         ("uint8", "uint16"),
         longest_side=1_000_000,
     ),
-    _Format(
+    Format(
         "JPEG",
         (".jpg", ".jpeg", ".jpe", ".jfif"),
         rb"\xff\xd8\xff",
@@ -71,15 +43,16 @@ _FORMATS = (
         "jpeg:write",
         ("grey", "RGB", "CMYK"),
         longest_side=65500,
+        qualities=(98, None),
     ),
-    _Format(
+    Format(
         "TIFF",
         (".tif", ".tiff", ".btf"),
         rb"II[*+]\0|MM\0[*+]",
         "tiff_read:read",
         "tiff_write:write",
     ),
-    _Format(
+    Format(
         "WebP",
         (".webp",),
         rb"RIFF....WEBP",
@@ -88,8 +61,9 @@ _FORMATS = (
         _WITH_ALPHA,
         metadata=("exif", "icc", "xmp"),
         longest_side=16383,
+        qualities=(95, None),
     ),
-    _Format(
+    Format(
         "BMP",
         (".bmp",),
         rb"BM",
@@ -98,31 +72,74 @@ _FORMATS = (
         ("grey", "RGB", "RGB with alpha"),
         metadata=("dpi",),
     ),
-    _Format(
+    Format(
         "PNM",
         (".pnm", ".pbm", ".pgm", ".ppm"),
         None,
-        "raw:read_pnm",
-        "raw:write_pnm",
+        "bare:read_pnm",
+        "bare:write_pnm",
         ("grey", "RGB"),
         ("uint8", "uint16"),
         metadata=(),
     ),
-    _Format("NumPy", (".npy",), None, "raw:read_npy", "raw:write_npy", metadata=()),
+    Format(
+        "AVIF",
+        (".avif",),
+        rb"....ftyp(avif|avis)",
+        "heif.read:read",
+        "heif.write:write_avif",
+        **_HEIF,
+        qualities=(95, 97),
+    ),
+    Format(
+        "HEIC",
+        (".heic", ".heif", ".hif"),
+        rb"....ftyp(hei[cxms]|hev[cx]|mif[12]|msf1)",
+        "heif.read:read",
+        "heif.write:write_heic",
+        **_HEIF,
+        qualities=(66, 78),
+    ),
+    Format(
+        "FITS",
+        (".fits", ".fit", ".fts", ".fz"),
+        rb"SIMPLE  =",
+        "fits:read",
+        "fits:write",
+        ("grey", "RGB"),
+        (
+            *(f"{kind}{bits}" for kind in ("uint", "int") for bits in (8, 16, 32, 64)),
+            "float32",
+            "float64",
+        ),
+        has_pages=True,
+        metadata=(),
+        extra="fits",
+    ),
+    Format("NumPy", (".npy",), None, "bare:read_npy", "bare:write_npy", metadata=()),
 )
-_VIDEO = _Format("video", (), None, "video.read:read", "video.write:write", extra="video")
+_VIDEO = Format("video", (), None, "video.read:read", "video.write:write", extra="video")
 _BY_SUFFIX = {suffix: format for format in _FORMATS for suffix in format.suffixes}
-IMAGE_SUFFIXES = frozenset(_BY_SUFFIX)
+_RAW = Format("raw", (), None, "camera:read", "", extra="raw")
+_RAW_NAMES = """
+    3fr arw cr2 cr3 crw dcr dng erf fff iiq k25 kdc mef mos mrw nef nrw orf pef raf rw2 rwl
+    sr2 srf srw
+"""
+RAW_SUFFIXES = frozenset(f".{name}" for name in _RAW_NAMES.split())
+IMAGE_SUFFIXES = frozenset(_BY_SUFFIX) | RAW_SUFFIXES
 
 
-def format_for(path: Path) -> _Format:
+def format_for(path: Path) -> Format:
+    """The format that writes such a file."""
+    if path.suffix.lower() in RAW_SUFFIXES:
+        raise DenoisenetError(f"{path}: a raw file is never written; name a .tif instead")
     if path.suffix.lower() not in _BY_SUFFIX:
         known = ", ".join(format.suffixes[0] for format in _FORMATS)
         raise DenoisenetError(f"{path}: the extension names no image format; use one of {known}")
     return _BY_SUFFIX[path.suffix.lower()]
 
 
-def _format_for_copy(path: Path, source: Picture) -> _Format:
+def _format_for_copy(path: Path, source: Picture) -> Format:
     return _VIDEO if source.format == _VIDEO.name else format_for(path)
 
 
@@ -137,11 +154,13 @@ def open_image(path: Path) -> Picture:
         head = file.read(64)
         if not head:
             raise DenoisenetError("the file is empty")
+    if path.suffix.lower() in RAW_SUFFIXES:  # most begin as a TIFF does
+        return _opened(path, _RAW)
     recognised = (f for f in _FORMATS if f.recognises(head))
     return _opened(path, next(recognised, None) or format_for(path))
 
 
-def _opened(path: Path, format: _Format, **options: Any) -> Picture:
+def _opened(path: Path, format: Format, **options: Any) -> Picture:
     with reading(path):
         picture = format.load(format.reader)(path, **options)
 
@@ -152,43 +171,20 @@ def _opened(path: Path, format: _Format, **options: Any) -> Picture:
     return dataclasses.replace(picture, pages=pages)
 
 
-def _layout(page: Page) -> str:
-    colours = page.pixels.shape[2] - len(page.alpha)
-    known = {("bands", 1): "grey", ("rgb", 3): "RGB", ("cmyk", 4): "CMYK"}
-    alpha = " with premultiplied alpha" if page.premultiplied else " with alpha" * len(page.alpha)
-    return known.get((page.model, colours), f"{colours} bands") + alpha
-
-
-def check_fits(path: Path, source: Picture, page: Page) -> None:
-    """Raises if the format that `path` names would lose any of the pixel data."""
+def check_fits(path: Path, source: Picture, page: Page, dtype: str | None = None) -> None:
+    """Raises if the format that `path` names would lose any of the pixel data, as `dtype`."""
     format = _format_for_copy(path, source)
-    if not format.layouts:
-        return
-    problems = {
-        f"{source.page_count} pages": source.page_count > 1,
-        _layout(page): _layout(page) not in format.layouts,
-        f"{page.pixels.dtype} samples": page.pixels.dtype.name not in format.types,
-        f"a side over {format.longest_side} pixels": max(page.pixels.shape[:2])
-        > format.longest_side,
-    }
-    for problem, present in problems.items():
-        if present:
-            raise DenoisenetError(
-                f"{path}: {format.name} can't hold {problem}; write a .tif instead"
-            )
+    if problem := format.lacks(page, source.page_count, dtype):
+        narrower = ", or pass --dtype uint8" * (problem == "uint16 samples")
+        raise DenoisenetError(
+            f"{path}: {format.name} can't hold {problem}; write a .tif instead{narrower}"
+        )
 
 
-def _converted(page: Page, format: _Format) -> Page:
-    """Restates what another format can't express: odd depths, and orientation without EXIF."""
-    page = dataclasses.replace(page, native=None)
-    if "exif" not in format.metadata:
-        page = dataclasses.replace(page, orientation=1)
-    if page.top and format.name != "PNM":
-        pixels = page.pixels
-        if pixels.dtype == np.uint8 and format.name != "NumPy":
-            pixels = np.rint(pixels * np.float32(255 / page.top)).astype(np.uint8)
-        page = dataclasses.replace(page, pixels=pixels, top=None)
-    return page
+def _quality(format: Format, source: Picture, *, same_scene: bool) -> int | None:
+    """Lossless input stays lossless. So does full colour in WebP, whose lossy kind halves it."""
+    is_exact = source.coding == "lossless" or (format.name, source.coding) == ("WebP", "lossy")
+    return None if is_exact or not format.qualities else format.qualities[not same_scene]
 
 
 def _without_companions(source: Picture) -> Picture:
@@ -205,26 +201,31 @@ def write_image(
     finished: atomic.Hook | None = None,
     *,
     same_scene: bool = False,
+    saving: Saving | None = None,
 ) -> None:
     """Stores `pages` with the metadata of `source`, and names what the format has no place for.
 
     `same_scene` says that nothing was erased, so that a gain map or a motion clip may go along.
     """
-    format = _format_for_copy(path, source)
+    format, saving = _format_for_copy(path, source), saving or Saving()
+    quality = saving.quality or _quality(format, source, same_scene=same_scene)
     if not same_scene or format.name != source.format:
         source = _without_companions(source)
 
     def fitted() -> Iterator[Page]:
         for page in pages:
-            check_fits(path, source, page)
-            yield page if format.name == source.format else _converted(page, format)
+            check_fits(path, source, page, saving.dtype)
+            yield format.fitted(retyped(page, saving.dtype), source)
 
     with (
         atomic.replacing(path, finished, source.path) as partial,
         atomic.open_checked(partial) as file,
     ):
         try:
-            dropped = format.load(format.writer)(Target(file, path.name), fitted(), source)
+            target = Target(
+                file, path.name, quality, bool(quality) and source.coding == "halved", saving.crf
+            )
+            dropped = format.load(format.writer)(target, fitted(), source)
         except DenoisenetError:
             raise
         except (ValueError, TypeError, RuntimeError, struct.error) as error:
@@ -232,8 +233,8 @@ def write_image(
     for name in (*source.metadata.left_behind, *(dropped or ())):
         _log.warning("%s: the input's %s is not carried over", path, name)
     if format.name != source.format:
-        absent = [field for field in _METADATA_NAMES if field not in format.metadata]
-        lost = [_METADATA_NAMES[field] for field in absent if getattr(source.metadata, field)]
+        absent = [field for field in METADATA_NAMES if field not in format.metadata]
+        lost = [METADATA_NAMES[field] for field in absent if getattr(source.metadata, field)]
         if lost := [*lost, *source.metadata.others]:
             _log.warning(
                 "%s: %s has no place for the input's %s", path, format.name, ", ".join(lost)

@@ -14,7 +14,7 @@ from denoisenet.image.page import Page
 from denoisenet.io import jpeg_trailer, photo, photoshop, previews, xmp
 from denoisenet.io.picture import Picture, Target
 
-QUALITY = 98
+_USUAL_QUALITY, _HALVED = 98, 2
 _APP0, _APP1, _APP2, _APP11, _APP13, _COMMENT = 0xE0, 0xE1, 0xE2, 0xEB, 0xED, 0xFE
 _LONGEST_BODY = 65533
 _XMP = b"http://ns.adobe.com/xap/1.0/\0"
@@ -40,6 +40,7 @@ class _Native(NamedTuple):
 def read(path: Path) -> Picture:
     with JpegImagePlugin.JpegImageFile(path) as image:
         picture, packet = photo.opened(path, "JPEG", image), image.info.get("xmp")
+        is_halved = JpegImagePlugin.get_sampling(image) == _HALVED
     data = path.read_bytes()
     spans = list(previews.jpeg_segments(data))
     segments = [(m, data[start:end]) for m, start, end in spans if _APP0 <= m <= _COMMENT]
@@ -58,7 +59,12 @@ def read(path: Path) -> Picture:
         companions=companions,
     )
     iso = [segment for segment in segments if segment[1].startswith(jpeg_trailer.ISO_GAIN_MAP)]
-    return replace(picture, metadata=metadata, native=_Native(kept, packet, extended, iso))
+    return replace(
+        picture,
+        metadata=metadata,
+        native=_Native(kept, packet, extended, iso),
+        coding="halved" if is_halved else "lossy",
+    )
 
 
 def _name(marker: int) -> str:
@@ -116,7 +122,12 @@ def write(target: Target, pages: Iterator[Page], source: Picture) -> None:
     extra = b"".join(struct.pack(">BBH", 0xFF, m, len(body) + 2) + body for m, body in segments)
     encoded = BytesIO()
     photo.to_pillow(next(pages)).save(
-        encoded, "JPEG", quality=QUALITY, subsampling=0, extra=extra, **options
+        encoded,
+        "JPEG",
+        quality=target.quality or _USUAL_QUALITY,
+        subsampling=0,
+        extra=extra,
+        **options,
     )
     if gain_map := appended.get(jpeg_trailer.GAIN_MAP):
         size, position = encoded.tell(), encoded.getvalue().index(blank_index)

@@ -118,6 +118,12 @@ def description(tiff: TiffFile, name: str) -> bytes:
     return _serialised(root)
 
 
+def retyped(text: bytes, dtype: np.dtype) -> bytes:
+    name = b"float" if dtype == np.float32 else dtype.name.encode()
+    text = re.sub(rb"""\sSignificantBits=["']\d+["']""", b"", text)
+    return re.sub(rb"""(<(?:\w+:)?Pixels\b[^>]*?\s(?:Pixel)?Type=["'])\w+""", rb"\1" + name, text)
+
+
 def _keep_only(root: Element, kept: Planes) -> None:
     by_image: dict[int, Planes] = {}
     for directory, (image, *place) in kept.items():

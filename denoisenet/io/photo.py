@@ -1,6 +1,7 @@
 """What Pillow reads and writes: WebP, BMP, and the pixels of a JPEG."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -45,7 +46,12 @@ def read_webp(path: Path) -> Picture:
             raise DenoisenetError(
                 "animated WebP is not supported; save it as a TIFF stack or a video"
             )
-        return opened(path, "WebP", image)
+        picture = opened(path, "WebP", image)
+    with path.open("rb") as file:
+        file.seek(12)
+        while (head := file.read(8)) and head[:4] not in (b"VP8 ", b"VP8L"):
+            file.seek(int.from_bytes(head[4:], "little") + 1 & ~1, 1)
+    return replace(picture, coding="halved" if head[:4] == b"VP8 " else "lossless")
 
 
 def read_bmp(path: Path) -> Picture:
@@ -66,15 +72,10 @@ def options(metadata: Metadata) -> dict[str, Any]:
 
 
 def write_webp(target: Target, pages: Iterator[Page], source: Picture) -> None:
-    """Always lossless: lossy WebP halves the colour resolution at any quality."""
+    coding = {"lossless": True, "quality": 25, "method": 1}
+    coding = coding if target.quality is None else {"quality": target.quality, "method": 2}
     to_pillow(next(pages)).save(
-        target.file,
-        "WEBP",
-        lossless=True,
-        exact=True,
-        quality=25,
-        method=1,
-        **options(source.metadata),
+        target.file, "WEBP", exact=True, **coding, **options(source.metadata)
     )
 
 

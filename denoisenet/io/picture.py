@@ -3,10 +3,29 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, BinaryIO, Literal, NamedTuple
 
+from denoisenet.errors import DenoisenetError
 from denoisenet.image.page import Page
+from denoisenet.image.precision import DTYPES
 from denoisenet.image.shapes import Axis
+
+
+@dataclass(frozen=True)
+class Saving:
+    """What the user asks of an output. None leaves it to the input."""
+
+    dtype: str | None = None
+    quality: int | None = None
+    crf: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.dtype not in (None, *DTYPES):
+            raise DenoisenetError(f"the dtype must be one of {', '.join(DTYPES)}, not {self.dtype}")
+        if self.quality is not None and self.quality not in range(1, 101):
+            raise DenoisenetError(f"the quality must be from 1 to 100, not {self.quality}")
+        if self.crf is not None and self.crf not in range(1, 52):
+            raise DenoisenetError(f"the crf must be from 1 to 51, not {self.crf}")
 
 
 class Target(NamedTuple):
@@ -15,13 +34,17 @@ class Target(NamedTuple):
     file: BinaryIO
     name: str
     """The name that the file will have."""
+    quality: int | None = None
+    """None is the best that the format has."""
+    halves_colour: bool = False
+    crf: int | None = None
 
 
 class Companion(NamedTuple):
-    """A gain map or a motion clip: it suits a denoised picture, but shows what was erased."""
+    """A gain map, a depth map or a clip: it suits a denoised picture, but shows what was erased."""
 
     name: str
-    data: bytes
+    data: bytes = b""
 
 
 @dataclass(frozen=True)
@@ -56,6 +79,8 @@ class Picture:
     """How the pages are arranged, slowest axis first. Empty where the file does not say."""
     overviews: int = 0
     """Reduced copies of each page. They are not pages: the writer makes them anew."""
+    coding: Literal["lossless", "lossy", "halved"] = "lossless"
+    """`halved` is lossy, with half the colour resolution each way."""
 
     def native_for(self, format: str) -> Any:
         return self.native if self.format == format else None

@@ -60,6 +60,7 @@ class Stored(NamedTuple):
     overviews: tuple[tuple[int, tuple[int, int], dict[str, Any]], ...] = ()
     """The position, size and own tags of each."""
     masks: tuple[Page, ...] = ()
+    dtype: np.dtype | None = None
 
 
 def read(path: Path) -> Picture:
@@ -307,5 +308,5 @@ def _interpreted(directory: TiffPage, position: int, samples: Any, stated: Decim
         no_data=no_data,
         missing=missing,
         orientation=turn,
-        native=Stored(position, storage),
+        native=Stored(position, storage, dtype=pixels.dtype),
     )

@@ -16,6 +16,8 @@ class Tag(IntEnum):
     X_RESOLUTION = 282
     Y_RESOLUTION = 283
     SOFTWARE = 305
+    SMALLEST = 340
+    LARGEST = 341
     XMP = 700
     IPTC = 33723
     PHOTOSHOP = 34377

@@ -33,6 +33,8 @@ def write(target: Target, pages: Iterator[Page], source: Picture) -> None:
     if layout.is_ome:
         with tifffile.TiffFile(source.path) as tiff:
             description = ome.description(tiff, target.name)
+        if first.native.dtype != first.pixels.dtype:
+            description = ome.retyped(description, first.pixels.dtype)
     if layout.blocks and layout.dtype == first.pixels.dtype:
         _patch(target.file, pages, source, description)
         return
@@ -96,6 +98,8 @@ def _directories(
     following = 0
     for index, page in enumerate(pages):
         stored = page.native or Stored(index, _storage_for(page, metadata, camera))
+        if stored.dtype is not None and stored.dtype != page.pixels.dtype:
+            stored = stored._replace(storage=_retyped(stored.storage))
         waiting[stored.position] = _directory(page, stored.storage)
         for mask in stored.masks:
             waiting[mask.native.position] = _directory(mask, mask.native.storage)
@@ -106,6 +110,19 @@ def _directories(
         while following in waiting:
             yield waiting.pop(following)
             following += 1
+
+
+def _retyped(storage: dict[str, Any]) -> dict[str, Any]:
+    """Without what holds only for the old type. Pages have black at zero, whatever the file had."""
+    is_grey = storage["photometric"] in (PHOTOMETRIC.PALETTE, PHOTOMETRIC.MINISWHITE)
+    photometric = PHOTOMETRIC.MINISBLACK if is_grey else storage["photometric"]
+    tags = [tag for tag in storage["extratags"] if tag[0] not in (Tag.SMALLEST, Tag.LARGEST)]
+    return storage | {
+        "photometric": photometric,
+        "colormap": None,
+        "predictor": None,
+        "extratags": tags,
+    }
 
 
 def _directory(page: Page, storage: dict[str, Any]) -> Directory:
@@ -155,6 +172,8 @@ def _storage_for(page: Page, metadata: Metadata, camera: Image.Exif) -> dict[str
     }
     if page.orientation != 1:
         storage["extratags"].append((Tag.ORIENTATION, "H", 1, page.orientation, True))
+    if page.no_data is not None:
+        storage["extratags"].append((Tag.NO_DATA, "s", 0, repr(page.no_data), True))
     if metadata.xmp:
         storage["extratags"].append((Tag.XMP, "B", len(metadata.xmp), metadata.xmp, True))
     if metadata.dpi:

@@ -9,12 +9,15 @@ from pathlib import Path
 
 import av
 import numpy as np
+import pillow_heif
 import psutil
 import tifffile
 from absl import flags
 from PIL import Image
 
 from denoisenet.arrays import Array
+from denoisenet.batch.plan import output_names
+from experiments.benchmark.mosaics import write_dng
 from experiments.common import QUICK, run_main, sample, store
 
 _FFDNET = flags.DEFINE_string("ffdnet", None, "FFDNet's ONNX file, to time beside ours.")
@@ -60,7 +63,7 @@ def _ours(source: Path, repeats: int = 1) -> dict[str, float]:
         "denoise",
         source,
         "--output",
-        source.with_stem("out"),
+        source.with_name(*output_names([f"out{source.suffix}"], None)),
         "--overwrite",
         repeats=repeats,
     )
@@ -91,6 +94,11 @@ def main() -> None:
                 rows[f"{name}, FFDNet"] = _timed(
                     "-c", _BARE_SCRIPT, _FFDNET.value, path, path.with_stem("peer"), repeats=repeats
                 )
+        heic = pillow_heif.from_pillow(Image.fromarray(_picture(3024 // shrink, 4032 // shrink)))
+        heic.save(Path(folder, "12mp.heic"), tile_size=512, enc_params={"preset": "ultrafast"})
+        rows["12mp.heic"] = _ours(Path(folder, "12mp.heic"))
+        raw = write_dng(Path(folder, "24mp.dng"), _picture(4000 // shrink, 6000 // shrink), 500)
+        rows["24mp.dng"] = _ours(raw)
         page = _picture(256 // shrink, 256 // shrink)[..., 0] * np.uint16(16)
         for pages in (30, 300):
             tifffile.imwrite(Path(folder, "stack.tif"), np.stack([page] * pages), imagej=True)

@@ -23,7 +23,7 @@ class Codec:
     encoder: str
     containers: str
     lossy: dict[str, str] | None
-    """Options that come near transparency."""
+    """Options that cost next to nothing, by experiments/benchmark/saving.py."""
     lossless: dict[str, str] | None = None
     shuns: tuple[str, ...] = ()
     """How the names of pixel formats start that the encoder lists, but players don't take."""
@@ -40,7 +40,7 @@ _X26X = "mp4 mov matroska mpegts"
 _FAST = {"preset": "veryfast"}
 _H264 = ({"crf": "12", **_FAST}, {"qp": "0", **_FAST})
 _LIBVPX = {"b": "0", "cpu-used": "5", "row-mt": "1", "auto-alt-ref": "0"}
-_VP9 = ({"crf": "12", **_LIBVPX}, {"lossless": "1", **_LIBVPX})
+_VP9 = ({"crf": "16", **_LIBVPX}, {"lossless": "1", **_LIBVPX})
 _FINEST = {"qmin": "1", "qmax": "1"}
 # An input keeps its codec where the container allows. Otherwise the first row that fits is taken.
 CODECS = (
@@ -48,11 +48,11 @@ CODECS = (
     Codec("ffv1", "ffv1", "matroska avi", None, {"level": "3"}),
     Codec("h264", "libx264", f"{_X26X} avi", *_H264, ("nv", "gray"), even_sizes=True, fields=True),
     Codec("h264", "libx264rgb", f"{_X26X} avi", *_H264, fields=True),
-    Codec("hevc", "libx265", _X26X, {"crf": "12", **_FAST}, _FAST, ("yuva",), even_sizes=True),
+    Codec("hevc", "libx265", _X26X, {"crf": "14", **_FAST}, _FAST, ("yuva",), even_sizes=True),
     Codec("prores", "prores_ks", "mov matroska", {}, full_range=False, fields=True),
     Codec("vp9", "libvpx-vp9", "webm matroska", *_VP9, ("yuva422", "yuva444", "gbrap")),
     Codec("vp9", "libvpx-vp9", "mp4", *_VP9, ("yuva", "gbrap")),
-    Codec("av1", "libsvtav1", "webm matroska mp4", {"crf": "12", "preset": "10"}, even_sizes=True),
+    Codec("av1", "libsvtav1", "webm matroska mp4", {"crf": "8", "preset": "10"}, even_sizes=True),
     Codec("mjpeg", "mjpeg", "avi mov matroska", _FINEST, shuns=("yuv4",)),
     Codec(
         "mpeg2video", "mpeg2video", "vob mpegts matroska", _FINEST, full_range=False, fields=True
@@ -75,6 +75,7 @@ class Choice(NamedTuple):
     pixels: str
     is_lossless: bool
     loses: tuple[str, ...]
+    crf: int | None
 
 
 def _is_lossless(stream: av.VideoStream, frame: av.VideoFrame) -> bool:
@@ -118,10 +119,13 @@ def _may_hold(wanted: Sampling, held: Sampling, *, is_lossless: bool) -> bool:
     return held.model in (wanted.model, "yuv")
 
 
-def choose(stream: av.VideoStream, clip: Clip, container: str) -> Choice:
+def choose(stream: av.VideoStream, clip: Clip, container: str, crf: int | None) -> Choice:
     """Lossless input stays lossless and lossy input lossy. Alpha is never given up."""
     frame = clip.first
-    name, is_lossless = stream.codec_context.codec.canonical_name, _is_lossless(stream, frame)
+    name, is_lossless = (
+        stream.codec_context.codec.canonical_name,
+        not crf and _is_lossless(stream, frame),
+    )
     wanted, ranked = sampling(frame.format), []
     if name == "prores":  # FFmpeg decodes 4444 to 12 bits, and encodes 10
         wanted = wanted._replace(bits=10)
@@ -135,6 +139,8 @@ def choose(stream: av.VideoStream, clip: Clip, container: str) -> Choice:
     for row, codec in enumerate(CODECS):
         if container not in codec.containers.split() or codec.options(is_lossless) is None:
             continue
+        if crf and "crf" not in (codec.lossy or ()):
+            continue
         for pixels, held in _formats(codec, clip):
             if not _may_hold(wanted, held, is_lossless=is_lossless):
                 continue
@@ -143,9 +149,9 @@ def choose(stream: av.VideoStream, clip: Clip, container: str) -> Choice:
             excess = (held.alpha, held.model != wanted.model, held.bits, -math.prod(held.chroma))
             rank = (*losses.values(), *codec_rank, is_lossless and held != wanted, row, *excess)
             lost = tuple(loss for loss, happens in losses.items() if happens)
-            ranked.append((rank, Choice(codec, pixels, is_lossless, lost)))
+            ranked.append((rank, Choice(codec, pixels, is_lossless, lost, crf)))
     if not ranked:
-        what = "without loss" if is_lossless else "with its alpha"
+        what = "without loss" if is_lossless else "at a crf" if crf else "with its alpha"
         raise DenoisenetError(f"this format can't hold the video {what}; write a .mkv instead")
     return min(ranked, key=lambda candidate: candidate[0])[1]
 
@@ -153,6 +159,7 @@ def choose(stream: av.VideoStream, clip: Clip, container: str) -> Choice:
 def options(choice: Choice, stream: av.VideoStream, clip: Clip) -> dict[str, str]:
     codec = choice.codec
     chosen = dict(codec.options(choice.is_lossless) or {})
+    chosen |= {"crf": str(choice.crf)} if choice.crf else {}
     parameters = _hdr10(codec.encoder, clip.first)
     if codec.name == "h264" and clip.field_order:  # x264 heeds the frames' flag one frame late
         parameters.append("tff=1" if clip.is_top_first else "bff=1")

@@ -36,12 +36,12 @@ _STALE_TAGS = ("ENCODER", "DURATION", "BPS", "NUMBER_OF_", "_STATISTICS_")
 class _Pictures:
     """The encoder, and the output's stream that it fills."""
 
-    def __init__(self, output: Any, source: av.VideoStream, clip: Clip) -> None:
+    def __init__(self, output: Any, source: av.VideoStream, clip: Clip, crf: int | None) -> None:
         self._output, self._clip, muxer = output, clip, output.format.name
         self._durations: dict[int | None, int] = {}
         self._following: int | None = None
         self._marker: Any = None
-        choice = codecs.choose(source, clip, muxer)
+        choice = codecs.choose(source, clip, muxer, crf)
         codec, extras = choice.codec, {kind.name for kind in clip.first.side_data}
         self.lost = [what for kind, what in _OF_THE_OLD_PIXELS.items() if kind in extras]
         # A copy of the source's track keeps what the container said of it, which PyAV can't set.
@@ -163,11 +163,13 @@ def _is_copied(stream: Any, container: Any, muxer: str) -> bool:
     return is_telemetry or container.format.name == muxer == "mpegts"
 
 
-def _add_streams(output: Any, container: Any, clip: Clip) -> tuple[_Pictures, dict[int, Any]]:
+def _add_streams(
+    output: Any, container: Any, clip: Clip, crf: int | None
+) -> tuple[_Pictures, dict[int, Any]]:
     source, copies, lost = pictures_of(container), {}, []
     for stream in container.streams:
         if stream.index == source.index:
-            pictures = _Pictures(output, source, clip)
+            pictures = _Pictures(output, source, clip, crf)
             copy = pictures.stream
         elif _is_copied(stream, container, output.format.name):
             try:
@@ -211,7 +213,7 @@ def write(target: Target, pages: Iterator[Page], source: Picture) -> list[str]:
     options = _muxer_options(muxer, target.name, container)
     with container, av.open(target.file, "w", muxer, container_options=options) as output:
         try:
-            pictures, copies = _add_streams(output, container, clip)
+            pictures, copies = _add_streams(output, container, clip, target.crf)
         except DenoisenetError as error:
             raise DenoisenetError(f"can't write {target.name}: {error}") from error
         aspect = pictures_of(container).sample_aspect_ratio or Fraction(1)

@@ -62,6 +62,7 @@ def write_npy(target: Target, pages: Iterator[Page], source: Picture) -> None:
         if index == 0:
             first = page.pixels.shape, page.pixels.dtype
             shape, dtype = source.native_for("NumPy") or (_shape(source, page), first[1])
+            dtype = dtype if dtype.name == first[1].name else first[1]
             header = {"descr": dtype.str, "fortran_order": False, "shape": shape}
             np.lib.format.write_array_header_1_0(target.file, header)
         elif (page.pixels.shape, page.pixels.dtype) != first:
