@@ -7,7 +7,7 @@ from io import BytesIO
 import numpy as np
 import pytest
 import tifffile
-from PIL import ExifTags, Image, ImageCms, JpegImagePlugin
+from PIL import ExifTags, Image, ImageCms
 
 from denoisenet import denoise, restore_file
 from denoisenet.io import camera, exif
