@@ -8,12 +8,12 @@ import pytest
 import tifffile
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, TiffImagePlugin
 
 from denoisenet import denoise
 from denoisenet.image import overviews
 from denoisenet.image.page import Page
-from denoisenet.io import tiff_write
+from denoisenet.io import exif, tiff_write
 from denoisenet.io.formats import open_image
 from tests.helpers import add_noise, psnr, sample, save
 from tests.test_previews import CAPTION, RESOURCES, SECRETS, THUMBNAIL, WITH_THUMBNAIL
@@ -249,11 +249,11 @@ def test_a_stack_says_what_its_axes_are(options, axes, tmp_path):
 @pytest.mark.parametrize("counts_from_file", [True, False])
 def test_a_maker_note_finds_its_values_after_a_tiff(counts_from_file, tmp_path, through):
     def block(offset):
-        exif = Image.Exif()
+        tags = Image.Exif()
         note = struct.pack(">HHHIII", 1, 6, 2, 8, offset + 18, 0) + b"EOS 90D\0"
-        exif[ExifTags.IFD.Exif] = {ExifTags.Base.MakerNote: note, ExifTags.Base.ISOSpeedRatings: 1}
-        exif[ExifTags.Base.Make] = "Camera"
-        return exif.tobytes(), note
+        tags[ExifTags.IFD.Exif] = {ExifTags.Base.MakerNote: note, ExifTags.Base.ISOSpeedRatings: 1}
+        tags[ExifTags.Base.Make] = "Camera"
+        return tags.tobytes(), note
 
     blank, note = block(0)
     path = save(
@@ -264,3 +264,20 @@ def test_a_maker_note_finds_its_values_after_a_tiff(counts_from_file, tmp_path, 
         data = path.read_bytes().split(b"Exif\0\0")[-1]
         value = data.index(b"EOS 90D")
         assert int.from_bytes(data[value - 8 : value - 4]) == (value if counts_from_file else 18)
+
+
+def test_every_page_keeps_its_own_exif(tmp_path, through):
+    with TiffImagePlugin.AppendingTiffWriter(tmp_path / "a.tif", new=True) as file:
+        for plane in STACK[:2]:
+            Image.fromarray(plane).save(
+                file, "TIFF", tiffinfo={exif.PLACEHOLDERS[ExifTags.IFD.Exif]: 1 << 20}
+            )
+            file.newFrame()
+    with (tmp_path / "a.tif").open("r+b") as file, tifffile.TiffFile(file) as tiff:
+        for index, page in enumerate(list(tiff.pages)):
+            block = Image.Exif()
+            block[ExifTags.IFD.Exif] = {ExifTags.Base.ISOSpeedRatings: 100 + index}
+            exif.attach_to_tiff(file, page, block.tobytes())
+    with tifffile.TiffFile(through(tmp_path / "a.tif")) as result:
+        speeds = [page.tags["ExifTag"].value["ISOSpeedRatings"] for page in result.pages]
+    assert speeds == [100, 101]

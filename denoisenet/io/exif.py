@@ -105,20 +105,17 @@ def directory(exif: Image.Exif, code: int) -> dict[int, object]:
     return tags
 
 
-def attach_to_tiff(file: BinaryIO, block: bytes) -> None:
-    """Appends the EXIF directories, and points the first page's placeholders at them."""
-    exif = parse(block)
+def attach_to_tiff(file: BinaryIO, page: tifffile.TiffPage, block: bytes) -> None:
+    """Appends the EXIF directories to the file, and points the page's placeholders at them."""
+    exif, order, bigtiff = parse(block), page.parent.byteorder, page.parent.is_bigtiff
     note = _maker_note(exif)
-    with tifffile.TiffFile(file, offset=0) as tiff:
-        order, bigtiff = tiff.byteorder, tiff.is_bigtiff
-        entries = {c: tiff.pages.first.tags[PLACEHOLDERS[c]] for c in DIRECTORIES if c in exif}
     header = (b"II" if order == "<" else b"MM") + struct.pack(order + "H", 43 if bigtiff else 42)
-    for code, entry in entries.items():
+    for code in (code for code in DIRECTORIES if code in exif):
         stored = TiffImagePlugin.ImageFileDirectory_v2(
             header + bytes(12 if bigtiff else 4), group=code
         )
         stored.update(directory(exif, code))
-        offset = file.seek(file.seek(0, 2) + 1 & ~1)
+        offset, entry = file.seek(file.seek(0, 2) + 1 & ~1), page.tags[PLACEHOLDERS[code]]
         file.write(_with_note_moved(stored.tobytes(offset), offset, note, block.find(note)))
         file.seek(entry.offset)
         file.write(struct.pack(order + "H", code))

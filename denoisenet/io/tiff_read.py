@@ -60,6 +60,8 @@ class Stored(NamedTuple):
     overviews: tuple[tuple[int, tuple[int, int], dict[str, Any]], ...] = ()
     """The position, size and own tags of each."""
     masks: tuple[Page, ...] = ()
+    exif: bytes | None = None
+    """That of a later page. The first one's is in the picture's metadata."""
     dtype: np.dtype | None = None
 
 
@@ -165,15 +167,20 @@ def _metadata(path: Path, found: list[TiffPage], page: TiffPage, *, has_mask: bo
         dpi = x, y
     block = None
     if any(code in first.tags for code in (*exif.DIRECTORIES, *exif.CAMERA_TAGS)):
-        block = exif.from_tiff(
-            path, first.offset, byte_order=tiff.byteorder, bigtiff=tiff.is_bigtiff
-        )
+        block = _exif(path, first)
     elif first.description and not (tiff.is_shaped or others):
         others.append("description")
     xmp = tiff_tags.scrubbed(first.tags[Tag.XMP]) if Tag.XMP in first.tags else None
     lost = dict.fromkeys(name for each in found for name in tiff_tags.left_behind(each))
     icc = page.iccprofile or first.iccprofile
     return Metadata(block, icc, xmp, dpi, (*others, *["mask"] * has_mask), tuple(lost))
+
+
+def _exif(path: Path, directory: TiffPage) -> bytes | None:
+    tiff = directory.parent
+    return exif.from_tiff(
+        path, directory.offset, byte_order=tiff.byteorder, bigtiff=tiff.is_bigtiff
+    )
 
 
 def _pages(
@@ -190,11 +197,14 @@ def _pages(
 
         positions = [entry.owner for entry in entries if entry.role == "page"]
         for position in positions:
-            page = _page(load(position), position)
+            directory = load(position)
+            page, block = _page(directory, position), None
+            if position and any(code in directory.tags for code in exif.DIRECTORIES):
+                block = _exif(path, directory)
             masks = tuple(_page(load(at), at) for at in belongs[Entry("mask", position)])
             small = ((at, load(at)) for at in belongs[Entry("overview", position)])
             overviews = tuple((at, tiff_layout.size(d), tiff_tags.carried(d)) for at, d in small)
-            native = page.native._replace(overviews=overviews, masks=masks)
+            native = page.native._replace(overviews=overviews, masks=masks, exif=block)
             yield dataclasses.replace(page, native=native, missing=_with_masks(page, masks))
         first = tiff.pages.first
         for index in range(len(positions), count):

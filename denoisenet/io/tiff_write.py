@@ -7,13 +7,12 @@ from typing import Any, BinaryIO
 
 import numpy as np
 import tifffile
-from PIL import Image
 from tifffile import EXTRASAMPLE, PHOTOMETRIC
 
 from denoisenet.arrays import Array
 from denoisenet.image.overviews import reduced
 from denoisenet.image.page import Page
-from denoisenet.io import exif, ome
+from denoisenet.io import exif, ome, tiff_layout
 from denoisenet.io.picture import Metadata, Picture, Target
 from denoisenet.io.tiff_read import Stored, TiffLayout
 from denoisenet.io.tiff_tags import Tag
@@ -41,15 +40,11 @@ def write(target: Target, pages: Iterator[Page], source: Picture) -> None:
     large = first.pixels.nbytes * max(source.page_count, layout.page_equivalents) > _CLASSIC_LIMIT
     truncate = large and layout.contiguous and not layout.bigtiff and not layout.is_ome
     bigtiff = layout.bigtiff or (large and not truncate)
-    camera = exif.parse(source.metadata.exif)
-    placeholders = [
-        (exif.PLACEHOLDERS[code], "Q" if bigtiff else "I", 1, 0, True)
-        for code in exif.DIRECTORIES
-        if code in camera
-    ]
-    directories = _directories(pages, source.metadata, camera)
+    cameras = {0: source.metadata.exif} if source.metadata.exif else {}
+    directories = _with_placeholders(
+        _directories(pages, source.metadata, cameras), cameras, bigtiff
+    )
     samples, storage = next(directories)
-    storage["extratags"] = [*storage["extratags"], *placeholders]
     if description:
         at = [tag[0] for tag in storage["extratags"]].index(Tag.DESCRIPTION)
         storage["extratags"][at] = (Tag.DESCRIPTION, "s", 0, description, True)
@@ -63,8 +58,21 @@ def write(target: Target, pages: Iterator[Page], source: Picture) -> None:
         else:
             for data, arguments in itertools.chain([(samples, storage)], directories):
                 writer.write(data, contiguous=layout.contiguous, metadata=None, **arguments)
-    if placeholders:
-        exif.attach_to_tiff(target.file, source.metadata.exif or b"")
+    if cameras:
+        with tifffile.TiffFile(target.file, offset=0) as tiff:
+            written = tiff_layout.directories(tiff)
+            for position, block in cameras.items():
+                exif.attach_to_tiff(target.file, written[position], block)
+
+
+def _with_placeholders(
+    directories: Iterator[Directory], cameras: dict[int, bytes], bigtiff: bool
+) -> Iterator[Directory]:
+    for position, (samples, storage) in enumerate(directories):
+        camera = exif.parse(cameras[position]) if position in cameras else ()
+        codes = (exif.PLACEHOLDERS[code] for code in exif.DIRECTORIES if code in camera)
+        tags = [(code, "Q" if bigtiff else "I", 1, 0, True) for code in codes]
+        yield samples, storage | {"extratags": [*storage["extratags"], *tags]}
 
 
 def _patch(
@@ -91,13 +99,18 @@ def _patch(
 
 
 def _directories(
-    pages: Iterator[Page], metadata: Metadata, camera: Image.Exif
+    pages: Iterator[Page], metadata: Metadata, cameras: dict[int, bytes]
 ) -> Iterator[Directory]:
-    """Pages, their masks and their new overviews, in the order that the source had them."""
+    """Pages, their masks and their new overviews, in the order that the source had them.
+
+    The EXIF of later pages is added to `cameras`, by position.
+    """
     waiting: dict[int, Directory] = {}
     following = 0
     for index, page in enumerate(pages):
-        stored = page.native or Stored(index, _storage_for(page, metadata, camera))
+        stored = page.native or Stored(index, _storage_for(page, metadata))
+        if stored.exif:
+            cameras[stored.position] = stored.exif
         if stored.dtype is not None and stored.dtype != page.pixels.dtype:
             stored = stored._replace(storage=_retyped(stored.storage))
         waiting[stored.position] = _directory(page, stored.storage)
@@ -142,14 +155,14 @@ def _directory(page: Page, storage: dict[str, Any]) -> Directory:
     return pixels, storage
 
 
-def _storage_for(page: Page, metadata: Metadata, camera: Image.Exif) -> dict[str, Any]:
+def _storage_for(page: Page, metadata: Metadata) -> dict[str, Any]:
     """How to store a page that comes from another format."""
     photometric, own_channels = {
         "bands": (PHOTOMETRIC.MINISBLACK, 1),
         "rgb": (PHOTOMETRIC.RGB, 3),
         "cmyk": (PHOTOMETRIC.SEPARATED, 4),
     }[page.model]
-    channels = page.pixels.shape[2]
+    channels, camera = page.pixels.shape[2], exif.parse(metadata.exif)
     extras = [
         EXTRASAMPLE.UNASSALPHA if c in page.alpha else EXTRASAMPLE.UNSPECIFIED
         for c in range(own_channels, channels)
