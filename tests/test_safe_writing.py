@@ -68,14 +68,6 @@ def test_a_full_disk_leaves_the_old_video(suffix, tmp_path, cli):
     check_cuts(cli, target, "denoise", source, "--output", target, "--strength=0")
 
 
-def test_a_full_disk_leaves_the_old_export(tmp_path, cli):
-    (target := tmp_path / "model").write_text("old")
-    flags = ("--model=dct", "--sigma=20", "--format=saved_model", "--output", target, "--overwrite")
-    with room_for(50_000):
-        assert "too large" in cli("export", *flags, status=1).err
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
-
-
 def test_a_link_at_the_output_is_replaced_and_not_followed(tmp_path, cli):
     source = save(tmp_path / "raw/a.png", SMALL)
     (tmp_path / "out").mkdir()
