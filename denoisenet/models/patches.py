@@ -11,6 +11,7 @@ from keras import ops
 
 from denoisenet.arrays import Array, Tensor
 from denoisenet.geometry import Geometry
+from denoisenet.models.shuffle import depth_to_space, space_to_depth
 
 
 def hann(size: int) -> Array:
@@ -45,7 +46,7 @@ class PatchGrid:
 
     def extract(self, images: Tensor) -> Tensor:
         """NxHxWxC to N x rows x columns x patch."""
-        grid = ops.space_to_depth(images, self.stride) if self.stride > 1 else images
+        grid = space_to_depth(images, self.stride) if self.stride > 1 else images
         ends = [offset + 1 - self.cells or None for offset in range(self.cells)]
         grid = ops.concatenate([grid[:, :, i:end] for i, end in enumerate(ends)], axis=3)
         grid = ops.concatenate([grid[:, i:end] for i, end in enumerate(ends)], axis=3)
@@ -62,4 +63,4 @@ class PatchGrid:
                 padding[axis] = (offset, last - offset)
                 shifted.append(ops.pad(part, padding))
             *_, weighted = itertools.accumulate(shifted)
-        return ops.depth_to_space(weighted, self.stride) if self.stride > 1 else weighted
+        return depth_to_space(weighted, self.stride) if self.stride > 1 else weighted

@@ -8,6 +8,7 @@ import keras
 from keras import ops
 
 from denoisenet.arrays import Tensor
+from denoisenet.models.shuffle import depth_to_space, space_to_depth
 
 
 def convolution(
@@ -67,10 +68,10 @@ class UNet(keras.layers.Layer):
 
     def _scaled(self, features: Tensor, change: Tensor) -> Tensor:
         zoom = self.multiple // 2
-        return features * ops.depth_to_space(ops.concatenate([1 + change] * zoom**2, axis=3), zoom)
+        return features * depth_to_space(ops.concatenate([1 + change] * zoom**2, axis=3), zoom)
 
     def call(self, images: Tensor, context: Tensor = None) -> Tensor:
-        features = self.stem(ops.space_to_depth(images, 2))
+        features = self.stem(space_to_depth(images, 2))
         if context is not None:
             first_scale, shift, last_scale = (layer(context) for layer in self.steer)
             features = self._scaled(features, first_scale)
@@ -83,7 +84,7 @@ class UNet(keras.layers.Layer):
         for block in self.bottom:
             features = block(features)
         for up, block in zip(self.up[::-1], self.after[::-1], strict=True):
-            features = block(ops.depth_to_space(up(features), 2) + skips.pop())
+            features = block(depth_to_space(up(features), 2) + skips.pop())
         if context is not None:
             features = self._scaled(features, last_scale)
-        return ops.depth_to_space(self.head(features), 2)
+        return depth_to_space(self.head(features), 2)

@@ -13,6 +13,7 @@ from numpy.random import Generator
 
 from denoisenet.arrays import Tensor, add_clipped
 from denoisenet.datasets.pipelines import Batch
+from denoisenet.models.shuffle import space_to_depth
 from denoisenet.training.noisy_set import NoisyCrop
 
 Denoise = Callable[[Tensor], Tensor]
@@ -46,7 +47,7 @@ def _neighbour_sample(crop: NoisyCrop, rng: Generator) -> Batch:
 
 def _neighbour_losses(denoise: Denoise, noisy: Tensor, first: Tensor, second: Tensor) -> Tensor:
     def pick(images: Tensor, choice: Tensor) -> Tensor:
-        corners = ops.split(ops.space_to_depth(images, 2), 4, axis=3)
+        corners = ops.split(space_to_depth(images, 2), 4, axis=3)
         return sum(corner * choice[..., i : i + 1] for i, corner in enumerate(corners))
 
     whole = ops.stop_gradient(denoise(noisy))
