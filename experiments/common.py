@@ -5,6 +5,8 @@ import importlib.metadata
 import json
 import logging
 import platform
+import sys
+import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
@@ -25,6 +27,7 @@ from denoisenet.training.settings import applicable, make_settings
 ROOT = Path(__file__).parent.parent
 SAMPLES = ROOT / "data/samples"
 T = TypeVar("T")
+_log = logging.getLogger("denoisenet.experiments")
 Result = tuple[Figure, dict[str, Any]]
 
 DATA = flags.DEFINE_string(
@@ -64,7 +67,7 @@ def store(name: str, figure: Figure | None, record: dict[str, Any]) -> None:
     if figure:
         with atomic.replacing(folder / f"{name}.png") as partial:
             figure.savefig(partial, format="png", dpi=100)
-    print(folder / f"{name}.json")
+    print(folder / f"{name}.json", flush=True)
 
 
 def label(source: str | None) -> str | None:
@@ -87,6 +90,8 @@ class Study:
         self.data = str(SAMPLES) if self.quick else str(data)
         self.description: dict[str, Any] = {"source": label(self.data)}
         self.runs: dict[str, dict[str, Any]] = {}
+        """The settings and the cost of the runs that the current figure has used."""
+        self._finished: dict[str, Run] = {}
 
     def sweep(self, values: Sequence[T]) -> Sequence[T]:
         """A quick run takes the first value only."""
@@ -102,9 +107,17 @@ class Study:
             n: label(getattr(settings, n)) for n in ("data", "validation")
         }
         key = hashlib.sha256(json.dumps(shown, sort_keys=True).encode()).hexdigest()[:12]
-        run = train(settings, Path(CACHE.value, f"{preset}-{key}"))
-        self.runs[key] = shown | {"seconds": run.record()["result"]["seconds"]}
-        return run
+        folder = Path(CACHE.value, f"{preset}-{key}")
+        cost_file = folder / "cpu_seconds.json"
+        if key not in self._finished:
+            own = (f"{n}={shown[n]}" for n, value in given.items() if value is not None)
+            _log.info("%s with %s", preset, ", ".join(own))
+            start = time.process_time()
+            self._finished[key] = train(settings, folder)
+            if not cost_file.exists():
+                atomic.write_json(cost_file, round(time.process_time() - start))
+        self.runs[key] = shown | {"cpu_seconds": json.loads(cost_file.read_bytes())}
+        return self._finished[key]
 
     def damage(self, images: Array, spec: str) -> Array:
         """8-bit images, NxHxWxC, with the same damage every time."""
@@ -117,6 +130,7 @@ class Study:
 
     def make(self, name: str, draw: Callable[[Any], Result]) -> None:
         self.runs = {}
+        _log.info("Making %s/%s", self.topic, name)
         figure, numbers = draw(self)
         store(
             f"{self.topic}/{name}",
@@ -139,6 +153,10 @@ def run_main(main: Callable[[], None]) -> None:
         except DenoisenetError as error:
             raise SystemExit(f"error: {error}") from None
 
+    # `--help` lists the main module's flags only, so it adopts those of the modules that it uses.
+    for module, defined in list(flags.FLAGS.flags_by_module_dict().items()):
+        for flag in defined if module.startswith("experiments.") else ():
+            flags.FLAGS.register_key_flag_for_module(sys.argv[0], flag)
     app.run(guarded)
 
 
@@ -154,3 +172,8 @@ def mean_psnr(clean: Array, other: Array) -> float:
     return round(
         float(np.mean([metrics.psnr(a, b, 255) for a, b in zip(clean, other, strict=True)])), 3
     )
+
+
+def slope(wanted: Array, found: Array) -> float:
+    """How much of the pattern `wanted` is in `found`, by least squares: 0 is none, 1 is all."""
+    return round(float(np.sum(wanted * found) / np.sum(wanted**2)), 3)

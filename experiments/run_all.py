@@ -12,9 +12,10 @@ _FACES = flags.DEFINE_string("faces", None, "The paper's data. --data is the the
 _ONLY = flags.DEFINE_list("only", None, "Names of scripts, or thesis, or paper.")
 
 SCRIPTS = {
-    Thesis: "fig2_1 fig2_2 fig3_4 fig3_3 fig3_2 fig3_1 seeds generalisation longer",
-    Paper: "fig1 table2 table3 fig2a fig2b fig3 table1 "
-    "preset_choice lambdas fig5 fig4 unseen_damage",
+    Thesis: "fig2_1 fig2_2 fig3_4 fig3_1 collapse seeds erratic fig3_3 fig3_2 "
+    "generalisation longer",
+    Paper: "fig1 preset_choice table2 table3 fig2a fig2b fig3a fig3b table1 "
+    "lambdas fig5 fig4 unseen_damage",
 }
 _MODULES = {
     kind: {

@@ -55,21 +55,13 @@ def test_the_thesis_preset_learns_and_leaves_a_whole_run(tmp_path, cli):
     assert "--steps=400, not 9" in cli(*arguments, "--steps=9", status=1).err
 
 
-def test_ssda_serves_both_verbs_at_its_own_size_only(faces, tmp_path, cli):
+def test_ssda_at_its_defaults_tells_faces_apart_and_serves_both_verbs(faces, tmp_path, cli):
     run = tmp_path / "run"
-    cli(
-        "train",
-        "--preset=ssda",
-        "--data",
-        faces,
-        "--output",
-        run,
-        "--width=16",
-        "--decay_lambda=0.001",
-        "--steps=150",
-    )
-    face = read(faces / "05.png")
-    assert psnr(face, denoisenet.denoise(add_noise(face, 50), run)) > 20
+    cli("train", "--preset=ssda", "--data", faces, "--output", run)
+    every = [read(path) for path in sorted(faces.iterdir())]
+    for face in every:
+        restored = denoisenet.denoise(add_noise(face, 50), run)
+        assert psnr(face, restored) > max(22, psnr(face, np.mean(every, axis=0)) + 2)
     np.testing.assert_allclose(denoisenet.inpaint(face, run), denoisenet.denoise(face, run), atol=1)
     with pytest.raises(denoisenet.DenoisenetError, match="needs 16x20 pixels, not 96x96"):
         denoisenet.denoise(sample(), run)
@@ -112,7 +104,7 @@ def test_soap_is_refused_for_whole_images(faces, tmp_path):
 @pytest.mark.parametrize(
     "arguments",
     [
-        ("--preset=ssda_zones", "--zone_size=8", "--layers=2"),
+        ("--preset=ssda_zones", "--zone_size=8", "--layers=2", "--decay_lambda=0.001"),
         ("--preset=ssda_xie", "--patch_size=4", "--batch_size=32", "--learning_rate=0.03"),
         (
             "--preset=ssda",

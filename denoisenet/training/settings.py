@@ -45,7 +45,7 @@ _THESIS = {
     "start_deviation": None,
 }
 _AUTOENCODER = {
-    "steps": 300,
+    "steps": 200,
     "batch_size": 512,
     "learning_rate": 1e-3,
     "layers": 1,
@@ -97,7 +97,7 @@ PRESETS = {
     "ssda_zones": Preset(
         "An autoencoder for each overlapping zone of aligned grey images",
         ZoneSsdaSettings,
-        _AUTOENCODER | {"width": 64, "decay_lambda": 0.001, "zone_size": 12},
+        _AUTOENCODER | {"width": 64, "decay_lambda": 0.01, "zone_size": 12},
     ),
     "ssda_xie": Preset(
         "Xie, Xu and Chen's patch autoencoder, for one known kind of damage",

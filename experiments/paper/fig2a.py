@@ -2,9 +2,7 @@
 
 from experiments.common import Result, script
 from experiments.drawing import new_figure
-from experiments.paper.study import (
-    Paper,
-)
+from experiments.paper.study import Paper
 
 
 def draw(study: Paper) -> Result:

@@ -5,10 +5,7 @@ import numpy as np
 from denoisenet.metrics import psnr
 from experiments.common import Result, script
 from experiments.drawing import new_figure
-from experiments.paper.study import (
-    Paper,
-    restore,
-)
+from experiments.paper.study import Paper, restore
 
 
 def draw(study: Paper) -> Result:
@@ -16,12 +13,13 @@ def draw(study: Paper) -> Result:
     before = np.array([psnr(a, b, 255) for a, b in zip(study.test, marked, strict=True)])
     figure, numbers = new_figure(6, 5.5), {}
     axes = figure.subplots()
-    axes.fill_between([8, 30], [8, 30], 30, color="tab:green", alpha=0.12, label="Inpainting helps")
+    ends = [before.min() - 1, max(before.max(), 30) + 1]
+    axes.fill_between(ends, ends, ends[1], color="tab:green", alpha=0.12, label="Inpainting helps")
     for name, run in study.models().items():
         after = np.array(
             [psnr(a, b, 255) for a, b in zip(study.test, restore(run, marked), strict=True)]
         )
-        axes.scatter(before, after, s=14, label=name)
+        axes.scatter(before, after, s=8, label=name)
         numbers[name] = {
             "before": before.mean(),
             "after": after.mean(),

@@ -2,12 +2,9 @@
 
 import numpy as np
 
-from experiments.common import Result, script
+from experiments.common import Result, script, slope
 from experiments.drawing import new_figure, picture_grid
-from experiments.paper.study import (
-    Paper,
-    restore,
-)
+from experiments.paper.study import Paper, restore
 
 
 def draw(study: Paper) -> Result:
@@ -16,14 +13,13 @@ def draw(study: Paper) -> Result:
     ink, numbers = marked.astype(float) - study.test, {}
     for name, run in runs.items():
         trace = restore(run, marked).astype(float) - restore(run, study.test)
-        # How much of the lettering's own pattern is still in the result: 0 is none, 1 is all.
         numbers[name] = {
             "psnr": study.score(run, "text"),
-            "text_left": round(np.sum(trace * ink) / np.sum(ink**2), 4),
+            "text_left": slope(ink, trace),
         }
     examples = study.damage(np.repeat(study.face, 2, axis=0), "text")
     rows = study.examples(runs, {f"Text {n + 1}": image[None] for n, image in enumerate(examples)})
-    figure = new_figure(8, 5.2)
+    figure = new_figure(10, 4.8)
     picture_grid(figure, list(zip(*rows, strict=True)))
     return figure, numbers
 

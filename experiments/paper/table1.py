@@ -1,36 +1,33 @@
-"""Table 1: hidden features under both regularisers, with their sparsity."""
+"""Table 1: hidden features under both regularisers and both readings, with their sparsity."""
 
 import itertools
 
 import numpy as np
 
+from denoisenet.arrays import Array, to_uint8
 from experiments.common import Result, script
 from experiments.drawing import new_figure, picture_grid
-from experiments.paper.study import (
-    RULES,
-    Paper,
-    encoder_weights,
-    sparsity,
-)
+from experiments.paper.study import READINGS, RULES, Paper, encoder_weights, sparsity
+
+
+def features(weights: Array, count: int = 8) -> Array:
+    """Units of the stronger half, strongest first, each with its largest 2% of weights clipped."""
+    ranks = np.linspace(0, weights.shape[1] // 2, count).astype(int)
+    units = weights.T[np.argsort(-np.linalg.norm(weights, axis=0))[ranks]]
+    scale = np.quantile(np.abs(units), 0.98, axis=1, keepdims=True)
+    return to_uint8(0.5 + 0.5 * units / np.maximum(scale, 1e-30))
 
 
 def draw(study: Paper) -> Result:
     rows, numbers = [], {}
-    for decay, (rule, name) in itertools.product(study.sweep([0.05, 0.005]), RULES.items()):
-        weights = encoder_weights(study.model("ssda", optimizer=rule, decay_lambda=decay))
-        strongest = weights.T[np.argsort(-np.linalg.norm(weights, axis=0))[:8]]
-        features = 127.5 + 127.5 * strongest / np.abs(strongest).max(axis=1, keepdims=True)
-        strip = np.hstack(list(features.reshape(-1, *study.test.shape[1:]))).astype(np.uint8)
-        title = f"{name}, lambda {decay}"
-        numbers[title] = {
-            "sparsity": sparsity(weights),
-            "largest_weight": float(np.abs(weights).max()),
-        }
-        rows.append(
-            [(f"{title}: {sparsity(weights):.0%} of weights are under 1% of the largest", strip)]
-        )
-    figure = new_figure(8, 1.5 * len(rows) + 0.4)
-    figure.suptitle("The eight strongest hidden units; mid-grey is zero")
+    for centring, rule in itertools.product(study.sweep(list(READINGS)), RULES):
+        weights = encoder_weights(study.tuned(optimizer=rule, centring=centring))
+        strip = np.hstack(list(features(weights).reshape(-1, *study.test.shape[1:])))
+        title = f"{RULES[rule]}, {READINGS[centring]}"
+        numbers[title] = sparsity(weights) | {"largest_weight": float(np.abs(weights).max())}
+        rows.append([(f"{title}: Gini index {numbers[title]['gini']:.2f}", strip)])
+    figure = new_figure(10, 1.55 * len(rows) + 0.4)
+    figure.suptitle("Hidden units from the strongest to the median; mid-grey is zero")
     picture_grid(figure, rows)
     return figure, numbers
 

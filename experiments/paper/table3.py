@@ -4,9 +4,7 @@ import numpy as np
 
 from experiments.common import Result, mean_psnr, script
 from experiments.drawing import new_figure, picture_grid
-from experiments.paper.study import (
-    Paper,
-)
+from experiments.paper.study import Paper
 
 
 def draw(study: Paper) -> Result:
@@ -15,7 +13,7 @@ def draw(study: Paper) -> Result:
     inputs = {"Original": study.face} | {
         f"Text {n + 1}": image[None] for n, image in enumerate(marked)
     }
-    figure = new_figure(9, 7)
+    figure = new_figure(9, 8)
     picture_grid(figure, study.examples(runs, inputs))
     before = mean_psnr(study.test, study.damage(study.test, "text"))
     return figure, {"input": before} | {

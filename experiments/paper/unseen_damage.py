@@ -1,15 +1,12 @@
 """The central claim: does training on clean images hold up better on damage that it never saw?"""
 
-import itertools
-
 import numpy as np
 
 from experiments.common import Result, mean_psnr, script
 from experiments.drawing import new_figure
-from experiments.paper.study import (
-    Paper,
-)
+from experiments.paper.study import READINGS, Paper
 
+_TRAINED_ON = ("text", "gauss:50")
 _DAMAGE = (
     "gauss:0",
     "gauss:50",
@@ -24,11 +21,21 @@ _DAMAGE = (
 
 def draw(study: Paper) -> Result:
     runs = {f"{name}, clean": run for name, run in study.models().items()}
-    runs["ssda by ordinary RPROP, clean"] = study.model("ssda", optimizer="rprop")
-    for preset, spec in itertools.product(
-        study.sweep(["ssda_xie", "ssda"]), study.sweep(["text", "gauss:50"])
-    ):
-        runs[f"{preset}, {spec}"] = study.model(preset, noise=spec)
+    for centring, reading in study.sweep(list(READINGS.items())):
+        name = "ssda" if centring == "mean" else f"ssda, {reading}"
+        runs[f"{name}, by ordinary RPROP, clean"] = study.tuned(
+            centring=centring, optimizer="rprop"
+        )
+        step = study.step_limit(centring=centring)
+        for spec in study.sweep(_TRAINED_ON):
+            runs[f"{name}, {spec}"] = study.model(
+                "ssda", centring=centring, max_step=step, noise=spec
+            )
+    for spec in study.sweep(_TRAINED_ON):
+        runs[f"ssda_xie, {spec}"] = study.model("ssda_xie", noise=spec)
+    runs = dict(
+        sorted(runs.items(), key=lambda item: (item[0].startswith("ssda_"), "uncentred" in item[0]))
+    )
     numbers = {
         "No model": {
             spec: mean_psnr(study.test, study.damage(study.test, spec)) for spec in _DAMAGE
@@ -38,7 +45,7 @@ def draw(study: Paper) -> Result:
         name: {spec: study.score(run, spec) for spec in _DAMAGE} for name, run in runs.items()
     }
     table = np.array([list(row.values()) for row in numbers.values()])
-    figure = new_figure(10, 5)
+    figure = new_figure(11, 6)
     axes = figure.subplots()
     figure.colorbar(
         axes.imshow(table, cmap="YlGn", vmin=10, vmax=36, aspect="auto"), label="Mean PSNR (dB)"
