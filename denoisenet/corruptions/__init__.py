@@ -8,7 +8,7 @@ from typing import NamedTuple
 from numpy.random import Generator
 
 from denoisenet.arrays import Array
-from denoisenet.corruptions import blind, noise, overlays
+from denoisenet.corruptions import blind, cameras, noise, overlays
 from denoisenet.errors import DenoisenetError
 
 Corruption = Callable[[Array, Generator], Array]
@@ -28,7 +28,7 @@ _KINDS = {
     "correlated": _Kind(noise.correlated, 0, 255),
     "columns": _Kind(noise.stripes, 0, 255),
     "rows": _Kind(functools.partial(noise.stripes, rows=True), 0, 255),
-    "camera": _Kind(noise.camera, 0, 255),
+    "camera": _Kind(cameras.developed, 0, 255),
     "jpeg": _Kind(noise.jpeg, 0, 255),
     "text": _Kind(
         functools.partial(overlays.overlay, shape=functools.partial(overlays.lettering, plain=True))

@@ -2,29 +2,24 @@
 
 import numpy as np
 from numpy.random import Generator
-from scipy import ndimage
 
 from denoisenet.arrays import Array
-from denoisenet.corruptions import noise, overlays
-
-
-def log_uniform(rng: Generator, low: float, high: float) -> float:
-    return float(np.exp(rng.uniform(np.log(low), np.log(high))))
+from denoisenet.corruptions import cameras, noise, overlays
+from denoisenet.corruptions.noise import log_uniform
 
 
 def _white(image: Array, rng: Generator) -> Array:
-    sigma = rng.uniform(10, 55) if rng.random() < 0.6 else log_uniform(rng, 2.5, 80)
-    added = noise.gaussian(image, rng, sigma) - image
-    if rng.random() < 0.12:  # stronger on one side of the frame
-        corners = rng.uniform(0.2, 1.3, (2, 2)).astype(np.float32)
-        added *= ndimage.zoom(corners, np.divide(image.shape[:2], 2), order=1)[..., None]
-    if rng.random() < 0.1:
-        added *= rng.uniform(0.5, 1.3, image.shape[-1:]).astype(np.float32)
+    sigma = rng.uniform(12, 54) if rng.random() < 0.72 else log_uniform(rng, 1.5, 80)
+    added = noise.normal(rng, image.shape) * (sigma / 255)
+    if rng.random() < 0.08:
+        added *= cameras.unevenness(rng, *image.shape[:2])
+    if rng.random() < 0.05:
+        added *= rng.uniform(0.4, 1.3, image.shape[-1:]).astype(np.float32)
     return image + added
 
 
-def _shot(image: Array, rng: Generator) -> Array:
-    photons = log_uniform(rng, 8, 300)
+def shot(image: Array, rng: Generator) -> Array:
+    photons = log_uniform(rng, 8, 300) if rng.random() < 0.7 else rng.uniform(15, 50)
     if rng.random() < (0.6 if image.shape[-1] == 1 else 0.1):
         dark = image.min()  # an offset, which brings no photons
         noisy = dark + noise.amplified(image - dark, rng, photons, rng.uniform(0.1, 1))
@@ -49,24 +44,19 @@ def _impulses(image: Array, rng: Generator) -> Array:
     return noise.impulse(
         image,
         rng,
-        rng.uniform(0.02, 0.25) if rng.random() < 0.7 else log_uniform(rng, 0.002, 0.05),
+        rng.uniform(0.02, 0.25) if rng.random() < 0.8 else log_uniform(rng, 0.002, 0.05),
         whole_pixels=rng.random() < 0.3,
         any_value=rng.random() < 0.2,
         salt=0.5 if rng.random() < 0.8 else int(rng.integers(2)),
     )
 
 
-def _correlated(image: Array, rng: Generator) -> Array:
-    radius = 0 if rng.random() < 0.35 else rng.uniform(0.4, 1.2)
-    shared = 1 if rng.random() < 0.3 else rng.random()
-    return noise.correlated(image, rng, log_uniform(rng, 4, 35), radius=radius, shared=shared)
-
-
 def _patterned(image: Array, rng: Generator) -> Array:
-    sigma = log_uniform(rng, 3, 20)
+    sigma = log_uniform(rng, 2, 20)
     for rows in ([False], [True], [False, True])[rng.integers(3)]:
         image = noise.stripes(image, rng, sigma, rows=rows)
-    return noise.gaussian(image, rng, sigma * log_uniform(rng, 0.3, 3))
+    grain = noise.gaussian if rng.random() < 0.6 else cameras.grain
+    return grain(image, rng, sigma * log_uniform(rng, 0.3, 3))
 
 
 def _saved_as_jpeg(image: Array, rng: Generator, quality: int, subsample: bool) -> Array:
@@ -76,23 +66,32 @@ def _saved_as_jpeg(image: Array, rng: Generator, quality: int, subsample: bool) 
     return noise.compress(padded, quality, subsample=subsample)[top:, left:]
 
 
-def _camera(image: Array, rng: Generator) -> Array:
-    sigma = log_uniform(rng, 2.2, 9 if rng.random() < 0.6 else 24)
-    noisy = noise.camera(image, rng, sigma)
-    if rng.random() < 0.5:  # the coarse grain that a camera's own smoothing leaves
-        grain, radius = sigma * rng.uniform(0.25, 0.7), rng.uniform(0.9, 3)
-        noisy = noise.correlated(noisy, rng, grain, radius=radius, shared=rng.uniform(0.2, 0.9))
-    if rng.random() < 0.7:
-        return _saved_as_jpeg(noisy, rng, int(rng.integers(80, 100)), rng.random() < 0.6)
-    return noisy
+def perhaps_saved(image: Array, rng: Generator, chance: float, lowest_quality: int) -> Array:
+    """As a camera or an editor may leave it: with that chance, as a JPEG."""
+    if rng.random() >= chance:
+        return image
+    return _saved_as_jpeg(image, rng, int(rng.integers(lowest_quality, 100)), rng.random() < 0.75)
+
+
+def _grain(image: Array, rng: Generator) -> Array:
+    return perhaps_saved(cameras.grain(image, rng, log_uniform(rng, 2, 40)), rng, 0.3, 70)
+
+
+def _developed(image: Array, rng: Generator) -> Array:
+    return perhaps_saved(cameras.developed(image, rng, log_uniform(rng, 3, 45)), rng, 0.3, 75)
+
+
+def smoothed_in_camera(image: Array, rng: Generator) -> Array:
+    sigma = log_uniform(rng, 2, 6 if rng.random() < 0.7 else 18)
+    return perhaps_saved(cameras.smoothed(image, rng, sigma), rng, 0.9, 68)
 
 
 def _compressed(image: Array, rng: Generator) -> Array:
     if rng.random() < 0.8:
-        noisy = noise.gaussian(image, rng, rng.uniform(4, 30))
+        noisy = noise.gaussian(image, rng, rng.uniform(4, 28))
     else:
-        noisy = _shot(image, rng)
-    return _saved_as_jpeg(noisy, rng, int(rng.integers(55, 96)), rng.random() < 0.8)
+        noisy = shot(image, rng)
+    return _saved_as_jpeg(noisy, rng, int(rng.integers(55, 94)), rng.random() < 0.8)
 
 
 def _none(image: Array, rng: Generator) -> Array:
@@ -100,15 +99,16 @@ def _none(image: Array, rng: Generator) -> Array:
 
 
 _NOISE_SHARES = {
-    _white: 0.34,
-    _shot: 0.11,
-    _multiplicative: 0.07,
-    _impulses: 0.08,
-    _correlated: 0.07,
-    _patterned: 0.04,
-    _camera: 0.14,
-    _compressed: 0.09,
-    _none: 0.06,
+    _white: 0.42,
+    shot: 0.07,
+    _multiplicative: 0.05,
+    _impulses: 0.04,
+    _grain: 0.12,
+    _developed: 0.09,
+    smoothed_in_camera: 0.04,
+    _patterned: 0.03,
+    _compressed: 0.06,
+    _none: 0.08,
 }
 
 

@@ -4,15 +4,18 @@ Each function takes an image (HxWxC, or a batch where it says so), a generator a
 returns a new, unclipped image. Levels named `sigma` are in 8-bit grey levels.
 """
 
-import imagecodecs
+import io
+
 import numpy as np
 from numpy.random import Generator
+from PIL import Image
 from scipy import ndimage
 
 from denoisenet.arrays import Array, to_uint8
 
-_GAMMA = 2.2
-_BAYER = np.array([[0, 1], [1, 2]])
+
+def log_uniform(rng: Generator, low: float, high: float) -> float:
+    return float(np.exp(rng.uniform(np.log(low), np.log(high))))
 
 
 def normal(rng: Generator, shape: tuple[int, ...]) -> Array:
@@ -22,6 +25,17 @@ def normal(rng: Generator, shape: tuple[int, ...]) -> Array:
 def blur(image: Array, radius: float) -> Array:
     """Gaussian blur of each channel; `radius` is the standard deviation in pixels."""
     return ndimage.gaussian_filter(image, (radius, radius, 0), truncate=3)
+
+
+def resized(image: Array, height: int, width: int, method: int = Image.Resampling.LANCZOS) -> Array:
+    planes = (Image.fromarray(np.ascontiguousarray(plane)) for plane in np.moveaxis(image, 2, 0))
+    return np.stack([np.asarray(plane.resize((width, height), method)) for plane in planes], -1)
+
+
+def slow_field(rng: Generator, height: int, width: int) -> Array:
+    """HxWx1, with a few gentle hills and a deviation of about 1."""
+    hills = normal(rng, (*rng.integers(2, 5, 2), 1))
+    return resized(hills, height, width, Image.Resampling.BICUBIC)
 
 
 def quantise(image: Array) -> Array:
@@ -91,55 +105,11 @@ def compress(image: Array, quality: int, *, subsample: bool = True) -> Array:
     """A round trip through JPEG."""
     pixels = to_uint8(image)
     pixels = np.ascontiguousarray(pixels if image.shape[-1] == 3 else pixels[..., 0])
-    subsampling = ("420" if subsample else "444") if image.shape[-1] == 3 else None
-    encoded = imagecodecs.jpeg8_encode(pixels, level=quality, subsampling=subsampling)
-    return imagecodecs.jpeg8_decode(encoded).reshape(image.shape) / np.float32(255)
+    encoded = io.BytesIO()
+    Image.fromarray(pixels).save(encoded, "JPEG", quality=quality, subsampling=2 * subsample)
+    return np.asarray(Image.open(encoded)).reshape(image.shape) / np.float32(255)
 
 
 def jpeg(image: Array, rng: Generator, sigma: float = 15, *, quality: int = 75) -> Array:
     """White noise, then compression."""
     return compress(gaussian(image, rng, sigma), quality)
-
-
-def _demosaicked(noise: Array, rng: Generator) -> Array:
-    """What is left of RGB noise after Bayer sampling and colour-difference interpolation."""
-    rows, columns = (np.arange(n) + rng.integers(2) for n in noise.shape[:2])
-    sampled = (_BAYER[rows[:, None] % 2, columns % 2][..., None] == np.arange(3)).astype(np.float32)
-    tent = np.outer([1, 2, 1], [1, 2, 1]).astype(np.float32)[..., None]
-
-    def fill(values: Array) -> Array:
-        spread = ndimage.convolve(values * sampled, tent)
-        return np.where(sampled > 0, values, spread / np.maximum(coverage, 1))
-
-    coverage = ndimage.convolve(sampled, tent)
-    bilinear = fill(noise)
-    green = bilinear[..., 1:2]
-    mix = np.float32(rng.random())
-    return mix * bilinear + (1 - mix) * (green + fill(noise - green))
-
-
-def camera(image: Array, rng: Generator, sigma: float = 8) -> Array:
-    """A random camera: shot and read noise in linear light, demosaicking, colour correction,
-    the camera's own smoothing and sharpening. `sigma` is the level that comes out, on average.
-    """
-    if image.shape[-1] == 1:
-        return camera(np.repeat(image, 3, axis=-1), rng, sigma * 1.4).mean(axis=-1, keepdims=True)
-    linear = np.maximum(image, 0) ** _GAMMA
-    read_variance = 10 ** rng.uniform(-3, -1)
-    gains = np.array([rng.uniform(1, 2.2), 1, rng.uniform(1, 2.2)], np.float32)
-    noise = normal(rng, image.shape) * np.sqrt(gains * (linear + gains * read_variance))
-    noise = _demosaicked(noise, rng)
-    noise *= (linear + 10 ** rng.uniform(-2, -0.8)) ** (1 / _GAMMA - 1)  # slope of the tone curve
-    luma = noise.mean(axis=-1, keepdims=True)
-    chroma = noise - luma
-    if rng.random() < 0.7:
-        radius = rng.uniform(0.5, 3.5)
-        chroma = blur(chroma, radius) * radius * rng.uniform(0.5, 1.6)
-    else:
-        chroma *= rng.uniform(0.7, 1.8)
-    if rng.random() < 0.6:
-        luma = blur(luma, rng.uniform(0.3, 0.9))
-    if rng.random() < 0.4:
-        luma = luma + rng.uniform(0.3, 1.5) * (luma - blur(luma, 1.2))
-    noise = luma + chroma
-    return (image + noise * (sigma / 255 / np.sqrt(np.mean(noise**2)))).astype(np.float32)
