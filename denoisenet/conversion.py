@@ -18,7 +18,9 @@ def concrete_functions(signatures: Mapping[str, Signature]) -> dict[str, Any]:
     }
 
 
-def signatures_to_litert(signatures: Mapping[str, Signature], *, half: bool = False) -> bytes:
+def signatures_to_litert(
+    signatures: Mapping[str, Signature], *, half: bool = False, int8: bool = False
+) -> bytes:
     functions = concrete_functions(signatures)
     module = tf.Module()
     module.weights = [
@@ -27,12 +29,15 @@ def signatures_to_litert(signatures: Mapping[str, Signature], *, half: bool = Fa
     with tempfile.TemporaryDirectory() as folder:
         tf.saved_model.save(module, folder, functions)
         converter = tf.lite.TFLiteConverter.from_saved_model(folder, list(functions))
-        if half:
+        if half or int8:
             converter.optimizations = [tf.lite.Optimize.DEFAULT]
+        if half:
             converter.target_spec.supported_types = [tf.float16]
         return bytes(converter.convert())
 
 
 def litert_core(model: ImageModel) -> bytes:
     """The model's own signatures. This is what `denoise` and `inpaint` run."""
-    return signatures_to_litert(model.signatures(), half=model.half_precision_weights)
+    return signatures_to_litert(
+        model.signatures(), half=model.half_precision_weights, int8=model.has_int8
+    )

@@ -27,3 +27,12 @@ FIND_MARKS = -1.0
 """The value of the mask channel that asks a model to find the marks itself."""
 DEFAULT_SIGNATURE = "serving_default"
 """The signature that takes `image` and returns `restored`."""
+
+CELL = 16
+"""The side of the squares whose statistics the noise meter reads."""
+STEP = 4
+"""The side of the squares that each get one noise level."""
+MARGIN = 4
+"""Pixels that the metered denoiser reads around those that it restores."""
+SCALES = 4
+"""Of a noise spectrum. Each has three bands of luma, then three of chroma."""

@@ -13,7 +13,7 @@ MASKED_SHRINK = 4
 """`restore_masked` may work on a copy that is this much smaller."""
 
 
-def _mirror(images: Tensor, axis: int, border: int, multiple: int) -> Tensor:
+def mirror(images: Tensor, axis: int, border: int, multiple: int) -> Tensor:
     """NumPy's symmetric padding, for sizes known only at run time and pads of any length."""
     size = ops.shape(images)[axis]
     padded_size = (size + 2 * border + multiple - 1) // multiple * multiple
@@ -52,6 +52,10 @@ class ImageModel(keras.Model):
     """Names what `signatures` holds. `inference.stream.OPERATIONS` says who can run that."""
     half_precision_weights = False
     """Whether the LiteRT copy may store its weights as float16."""
+    has_int8 = False
+    """Whether its signatures mark a region that LiteRT is to run in int8."""
+    any_scale = False
+    """Whether `restore` takes values beyond 0 and 1."""
 
     def __init__(self, arguments: dict[str, Any], **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -90,7 +94,7 @@ class ImageModel(keras.Model):
         def repair(colour: Tensor) -> Tensor:
             both = ops.concatenate([colour, mask], axis=3)
             for axis in (1, 2):
-                both = _mirror(both, axis, 0, MASKED_SHRINK * self.geometry.multiple)
+                both = mirror(both, axis, 0, MASKED_SHRINK * self.geometry.multiple)
             return self.restore_masked(both[..., :3], both[..., 3:])[:, :height, :width, :3]
 
         return _in_colour(image, repair)
@@ -101,7 +105,7 @@ class ImageModel(keras.Model):
         if geometry.size:
             return self.restore(images)
         for axis in (1, 2):
-            images = _mirror(images, axis, geometry.border, geometry.multiple)
+            images = mirror(images, axis, geometry.border, geometry.multiple)
         if geometry.finds_marks:
             images = ops.pad(images, ((0, 0), (0, 0), (0, 0), (0, 1)), constant_values=FIND_MARKS)
         start = geometry.border

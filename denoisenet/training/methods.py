@@ -91,6 +91,26 @@ class UNetSettings(Settings):
 class DenoiserSettings(UNetSettings):
     task = "denoiser"
 
+    pairs: str | None = _flag(
+        None, "Real pairs to learn from too: a folder with clean/ and noisy/."
+    )
+    blocks: str | None = _flag(
+        None, "Residual blocks down and up at each level of a new denoiser, such as 1+2,1+1,1+1."
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.blocks is not None and not re.fullmatch(r"\d\+\d(, *\d\+\d){2}", self.blocks):
+            raise DenoisenetError("--blocks must be three sums, such as 1+2,1+1,1+1")
+
+    def network_arguments(self) -> dict[str, Any]:
+        blocks = [tuple(map(int, b.split("+"))) for b in (self.blocks or "").split(",") if b]
+        return super().network_arguments() | ({"blocks": blocks} if blocks else {})
+
+    def unused(self) -> dict[str, str]:
+        unused = super().unused()
+        return unused | {"blocks": unused["widths"]} if self.init else unused
+
 
 @dataclass(frozen=True)
 class InpainterSettings(UNetSettings):

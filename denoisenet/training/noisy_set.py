@@ -4,6 +4,7 @@ One noise model for a whole set would fail as soon as two images differ in expos
 """
 
 import dataclasses
+import functools
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -12,9 +13,12 @@ from numpy.random import Generator
 
 from denoisenet.arrays import Array
 from denoisenet.datasets.store import ImageStore, Plane, spool
+from denoisenet.image.page import Source
+from denoisenet.image.shapes import array_page
+from denoisenet.inference.denoise import DenoiseOptions
 from denoisenet.inference.model import Model
+from denoisenet.inference.stream import Treatment
 from denoisenet.inference.tiling import tiles
-from denoisenet.inference.unit_tiles import run_tile
 from denoisenet.training.noise_model import NoiseModel
 
 _TILE = 320
@@ -29,6 +33,7 @@ class NoisyCrop(NamedTuple):
 
 def _denoised_tiles(images: ImageStore, model: Model, most: int, rng: Generator) -> Iterator[Plane]:
     geometry = dataclasses.replace(model.geometry, tile=_TILE, overlap=0)
+    treatment = Treatment(model, DenoiseOptions())
     places = [
         (plane, tile)
         for plane in images.planes
@@ -37,8 +42,8 @@ def _denoised_tiles(images: ImageStore, model: Model, most: int, rng: Generator)
     for index in sorted(rng.permutation(len(places))[:most]):
         plane, tile = places[index]
         noisy = plane._replace(pixels=tile.cut(plane.pixels)).unit()
-        inside = noisy.clip(0, 1)
-        denoised = run_tile(model, inside)[0] + noisy - inside
+        page = dataclasses.replace(array_page(noisy), levels=(0, 1))
+        denoised = next(treatment.restore(Source(functools.partial(iter, [page]), 1))).page.pixels
         yield Plane(np.dstack([noisy, denoised])[tile.keep], 0, 1)
 
 

@@ -58,6 +58,7 @@ _AUTOENCODER = {
     "sparsity_target": 0.05,
 }
 _UNET = {"batch_size": 16, "patch_size": 64, "learning_rate": 7e-4, "init": None, "minutes": 60.0}
+_DENOISER = _UNET | {"learning_rate": 2e-3}
 
 PRESETS = {
     "adapt": Preset(
@@ -66,6 +67,8 @@ PRESETS = {
         _UNET
         | {
             "minutes": 5.0,
+            "batch_size": 4,
+            "patch_size": 128,
             "learning_rate": 1.5e-4,
             "init": "denoise",
             "noisy": None,
@@ -73,7 +76,12 @@ PRESETS = {
             "self_supervision": "blind_spot",
         },
     ),
-    "denoise": Preset("The blind denoiser, from a random start", DenoiserSettings, _UNET),
+    "denoise": Preset("The blind denoiser, from a random start", DenoiserSettings, _DENOISER),
+    "denoise_fast": Preset(
+        "A smaller blind denoiser, from a random start",
+        DenoiserSettings,
+        _DENOISER | {"widths": "32,48,96", "blocks": "1+1,1+1,1+0"},
+    ),
     "inpaint": Preset(
         "The blind inpainter, from a random start",
         InpainterSettings,

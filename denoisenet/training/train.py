@@ -23,7 +23,7 @@ from denoisenet.training.settings import applicable
 from denoisenet.training.task import Task
 
 _log = logging.getLogger(__name__)
-_PATH_SETTINGS = ("data", "noisy", "validation")
+_PATH_SETTINGS = ("data", "noisy", "pairs", "validation")
 _BEFORE_THEY_WERE_SETTINGS = {
     "centring": "none",
     "output_activation": "linear",

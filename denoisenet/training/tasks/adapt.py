@@ -18,7 +18,7 @@ from denoisenet.datasets.store import ImageStore, spool
 from denoisenet.errors import DenoisenetError
 from denoisenet.inference.model import load
 from denoisenet.models.base import ImageModel
-from denoisenet.models.denoiser import Denoiser
+from denoisenet.models.metered import MeteredDenoiser
 from denoisenet.training import pairs
 from denoisenet.training.methods import AdaptSettings
 from denoisenet.training.noisy_set import NoisySet
@@ -29,7 +29,7 @@ from denoisenet.training.tasks import common
 _MakePair = Callable[[ImageStore, int, Generator], Batch]
 
 _log = logging.getLogger(__name__)
-_VALIDATION_SIDE = 96
+_VALIDATION_SIDE = 128
 _UPDATES_PER_TILE = 8
 _LEAST_TILES = 32
 _MAX_CORRELATION = 0.2
@@ -38,6 +38,8 @@ _MAX_CORRELATION = 0.2
 
 def _denoise(model: ImageModel, images: Tensor) -> Tensor:
     """As in inference, what lies beyond black or white passes through."""
+    if model.any_scale:
+        return model.restore(images)
     inside = ops.clip(images, 0, 1)
     return model.restore(inside) + images - inside
 
@@ -142,7 +144,9 @@ def from_noisy(
 def make_task(settings: AdaptSettings) -> Task:
     if settings.noisy and settings.noise:
         raise DenoisenetError("--noise damages clean images, so it does not go with --noisy")
-    model = common.starting_model(settings, Denoiser)
+    model = common.starting_denoiser(settings)
+    if isinstance(model, MeteredDenoiser):
+        model.meter.trainable = False  # it learns from whole pictures only
     if settings.noisy:
         return _from_pairs(model, settings) if settings.data else from_noisy(model, settings)
     return _from_synthetic(model, settings)

@@ -15,6 +15,8 @@ from denoisenet.datasets.splits import load_split
 from denoisenet.datasets.store import ImageStore
 from denoisenet.errors import DenoisenetError
 from denoisenet.models.base import ImageModel
+from denoisenet.models.denoiser import Denoiser
+from denoisenet.models.metered import MeteredDenoiser
 from denoisenet.models.saving import load_model, model_class
 from denoisenet.optimizers import Soap
 from denoisenet.runs import find_run
@@ -52,6 +54,12 @@ def starting_model(settings: UNetSettings, kind: type[UNetModel]) -> UNetModel:
     return model
 
 
+def starting_denoiser(settings: UNetSettings) -> ImageModel:
+    """A new one is metered, but `--init` may also name a plain U-Net."""
+    is_plain = settings.init and find_run(settings.init).interface() == "plain"
+    return starting_model(settings, Denoiser if is_plain else MeteredDenoiser)
+
+
 def crop_rmse(error: Tensor) -> Tensor:
     """Each crop's root mean square, which lets mild noise weigh as much as heavy noise."""
     return ops.sqrt(ops.mean(ops.square(error), axis=(1, 2, 3)) + ERROR_FLOOR)
@@ -62,8 +70,14 @@ def unet_stage(
     settings: Settings,
     make_sample: Callable[[Generator], Batch],
     sample_losses: Callable[..., Tensor],
+    *,
+    samples: int | None = None,
+    weight_decay: float | None = None,
 ) -> Stage:
-    """SOAP with a warm-up, then a linear decay to zero."""
+    """SOAP with a warm-up, then a linear decay to zero. `samples` replaces the batch size."""
+    count = samples or settings.batch_size
+    optimizer = Soap(settings.learning_rate, weight_decay=weight_decay)
+    optimizer.exclude_from_weight_decay([v for v in model.trainable_variables if v.ndim == 1])
 
     def rate(step: int, done: float) -> float:
         warm_up = max((step + 1) / _WARM_UP_STEPS, done / _WARM_UP_SHARE)
@@ -71,9 +85,9 @@ def unet_stage(
 
     return Stage(
         model.trainable_variables,
-        Soap(settings.learning_rate),
-        fresh_batches(stacked(make_sample, settings.batch_size), settings.seed),
-        lambda *batch: sample_losses(*batch) / settings.batch_size,
+        optimizer,
+        fresh_batches(stacked(make_sample, count), settings.seed),
+        lambda *batch: sample_losses(*batch) / count,
         rate=rate,
     )
 

@@ -1,37 +1,97 @@
-"""The blind denoiser: varied scenes under every kind of noise."""
+"""The blind denoiser: its meter and its network learn side by side, from whole noisy pictures."""
 
+import contextlib
 import functools
+from collections.abc import Iterator
+from pathlib import Path
 
+import keras
+import numpy as np
+from keras import ops
+from numpy._core._multiarray_umath import __cpu_features__
 from numpy.random import Generator
 
-from denoisenet.arrays import with_channels
-from denoisenet.corruptions import blind
+from denoisenet.arrays import Tensor
+from denoisenet.datasets.noisy_pictures import noisy_picture, usable_cells
 from denoisenet.datasets.pipelines import Batch, Stream, generator, stacked
-from denoisenet.datasets.scenes import random_scene
-from denoisenet.datasets.store import ImageStore
-from denoisenet.models.denoiser import Denoiser
+from denoisenet.datasets.sources import read_pairs
+from denoisenet.datasets.store import ImageStore, spool
+from denoisenet.geometry import CELL
+from denoisenet.models.base import ImageModel
+from denoisenet.models.metered import MeteredDenoiser
+from denoisenet.training import noise_losses
 from denoisenet.training.methods import DenoiserSettings
 from denoisenet.training.task import Task
 from denoisenet.training.tasks import common
 
+_PICTURE_SIDE = 256
+_CROPS_PER_PICTURE = 4
+_WEIGHT_DECAY = 0.02
 
-def _sample(store: ImageStore, size: int, rng: Generator) -> Batch:
-    clean = random_scene(store, size, rng, marks=True)
-    return with_channels(blind.any_noise(clean, rng), 3), with_channels(clean, 3)
+
+@contextlib.contextmanager
+def _bfloat16_if_native() -> Iterator[None]:
+    before = keras.config.dtype_policy()
+    if __cpu_features__.get("AVX512BF16"):
+        keras.config.set_dtype_policy("mixed_bfloat16")
+    try:
+        yield
+    finally:
+        keras.config.set_dtype_policy(before)
+
+
+def _sample(store: ImageStore, pairs: ImageStore | None, side: int, rng: Generator) -> Batch:
+    draws = rng.random(1), 0.9999 * rng.random((_CROPS_PER_PICTURE, 2))
+    parts = *noisy_picture(store, pairs, side, rng), usable_cells(side // CELL, rng), *draws
+    return [part.astype(np.float32) for part in parts]
+
+
+def _errors(model: ImageModel, side: int, *batch: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Each picture's loss in the meter, and each crop's errors and noise."""
+    noisy, noise, *_, where = batch
+    if isinstance(model, MeteredDenoiser):
+        losses, told = noise_losses.meter_losses(model.meter, *batch[:-1])
+        crops = noise_losses.cut(noisy, noise, told, where, side)
+        return losses, noise_losses.crop_errors(model.pyramid, crops), crops.noise
+    corners = noise_losses.crop_corners(where, noisy.shape[1], side)
+    noisy, noise = (noise_losses.squares(part, corners, side) for part in (noisy, noise))
+    inside = ops.clip(noisy, 0, 1)
+    return 0, model.restore(inside) - inside + noise, noise
 
 
 def make_task(settings: DenoiserSettings) -> Task:
-    model = common.starting_model(settings, Denoiser)
+    with contextlib.nullcontext() if settings.init else _bfloat16_if_native():
+        model = common.starting_denoiser(settings)
     training, validation = common.load_data(settings)
-    make_validation = stacked(
-        functools.partial(_sample, validation, 96), common.validation_count(settings, 400)
-    )
-    noisy, clean = make_validation(generator(settings.seed, Stream.VALIDATION))
+    folders = [Path(settings.pairs or "", name) for name in ("clean", "noisy")]
+    pairs = spool(read_pairs(*folders)) if settings.pairs else None
+    side = max(_PICTURE_SIDE, -(-settings.patch_size // CELL) * CELL)
+    errors = functools.partial(_errors, model, settings.patch_size)
+
+    def by_picture(values: Tensor) -> Tensor:
+        return ops.mean(ops.reshape(values, (-1, _CROPS_PER_PICTURE)), axis=1)
+
+    def losses(*batch: Tensor) -> Tensor:
+        in_meter, *crops = errors(*batch)
+        return in_meter + by_picture(noise_losses.crop_losses(*crops))
+
+    def squared_errors(*batch: Tensor) -> Tensor:
+        return by_picture(ops.mean(ops.square(errors(*batch)[1]), axis=(1, 2, 3)))
+
     stage = common.unet_stage(
         model,
         settings,
-        functools.partial(_sample, training, settings.patch_size),
-        lambda inputs, targets: common.crop_rmse(model.restore(inputs) - targets),
+        functools.partial(_sample, training, pairs, side),
+        losses,
+        samples=-(-settings.batch_size // _CROPS_PER_PICTURE),
+        weight_decay=_WEIGHT_DECAY,
     )
-    validate = common.psnr_validation(model.restore, noisy, clean)
-    return Task(model, [stage], validate, noisy[:4], training.fingerprint(), keep_best=True)
+    count = common.validation_count(settings, 200)
+    held = stacked(functools.partial(_sample, validation, None, side), count)(
+        generator(settings.seed, Stream.VALIDATION)
+    )
+    measure = common.in_chunks(squared_errors, held, 8)
+    fingerprint = training.fingerprint() + (pairs.fingerprint() if pairs else "")
+    return Task(
+        model, [stage], lambda: common.scores(measure()), held[0][:4], fingerprint, keep_best=True
+    )
