@@ -65,7 +65,7 @@ def test_a_real_process_is_silent_and_loads_no_tensorflow(tmp_path):
         ("denoise in", "--output is required", 2),
         ("denoise --output out", "at least one input", 2),
         ("denoise in --output out --strenght 1", "strength", 2),
-        ("denoise in --output out --strength 3", "from 0 to 1", 2),
+        ("denoise in --output out --strength 4", "[0, 3]", 2),
         ("denoise missing.png --output b.png", "missing.png does not exist", 1),
         ("denoise in --output in/out", "inside the input", 1),
         ("denoise in --output in --overwrite", "inside the input", 1),

@@ -5,17 +5,20 @@ Removes noise from images, stacks, videos, and folders of them. Nothing else in 
 from absl import flags
 
 from denoisenet.cli import restoring
-from denoisenet.inference.denoise import DenoiseOptions
+from denoisenet.inference.denoise import MAX_STRENGTH, DenoiseOptions
 
 
 def define(options: flags.FlagValues) -> None:
     restoring.define_files(options)
     restoring.define_model(options, "denoise")
     restoring.define_device(options)
-    flags.DEFINE_float("strength", 1.0, "Less than 1 keeps some grain.", flag_values=options)
+    for name, text in (
+        ("strength", "Less than 1 keeps some grain, and more than 1 smooths more."),
+        ("colour_strength", "A factor on --strength, for colour alone."),
+    ):
+        flags.DEFINE_float(name, 1.0, text, 0, MAX_STRENGTH, options)
 
 
 def run(options: flags.FlagValues, inputs: list[str]) -> int:
-    if not 0 <= options.strength <= 1:
-        raise flags.Error("--strength must be from 0 to 1")
-    return restoring.restore(options, inputs, DenoiseOptions(options.strength))
+    asked = DenoiseOptions(options.strength, options.colour_strength)
+    return restoring.restore(options, inputs, asked)

@@ -69,7 +69,7 @@ class Page:
 
     def _strips(self, channels: slice) -> Iterator[Array]:
         """Most pictures settle a question in their first strip."""
-        return (self.pixels[top : top + 64, :, channels] for top in range(0, len(self.pixels), 64))
+        return (self.pixels[top : top + 8, :, channels] for top in range(0, len(self.pixels), 8))
 
     @property
     def may_have_gaps(self) -> bool:

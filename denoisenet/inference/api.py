@@ -66,6 +66,7 @@ def denoise(
     model: ModelLike = "denoise",
     *,
     strength: float = 1.0,
+    colour_strength: float = 1.0,
     sigma: float | None = None,
     channel_axis: ChannelAxis = "auto",
 ) -> Array:
@@ -76,11 +77,12 @@ def denoise(
             channels are RGB, four are RGBA, and any other number are separate bands. A masked
             array keeps its mask, and what lies under that.
         model: A shipped model's name, a run folder, `"dct"`, or what `load` returned.
-        strength: From 0 (no change) to 1. Lower values keep some grain.
+        strength: From 0 (no change) to 3. Under 1 keeps some grain, and over 1 smooths more.
+        colour_strength: From 0 to 3: a factor on `strength`, for colour alone.
         sigma: The noise level for `"dct"`, in 8-bit grey levels.
         channel_axis: The axis of the channels, or None if there is none.
     """
-    treatment = Treatment(load(model, sigma=sigma), DenoiseOptions(strength))
+    treatment = Treatment(load(model, sigma=sigma), DenoiseOptions(strength, colour_strength))
     return _restored(image, channel_axis, treatment).result
 
 
@@ -89,9 +91,10 @@ def denoise_frames(
     model: ModelLike = "denoise",
     *,
     strength: float = 1.0,
+    colour_strength: float = 1.0,
     channel_axis: ChannelAxis = "auto",
 ) -> Iterator[Array]:
-    """Denoises a live stream, each frame before it asks for the next, on one scale."""
+    """Denoises a live stream, each frame before it asks for the next."""
     waiting: collections.deque[_Canvas] = collections.deque()
 
     def pages() -> Iterator[Page]:
@@ -99,7 +102,9 @@ def denoise_frames(
             waiting.append(_Canvas(frame, channel_axis))
             yield from waiting[-1].source.pages()
 
-    for restored in Treatment(load(model), DenoiseOptions(strength)).restore(Source(pages, None)):
+    for restored in Treatment(load(model), DenoiseOptions(strength, colour_strength)).restore(
+        Source(pages, None)
+    ):
         waiting[0].add(restored)
         if waiting[0].done == waiting[0].source.page_count:
             yield waiting.popleft().result

@@ -13,15 +13,21 @@ from denoisenet.inference.tile_loop import Patch, over_tiles
 from denoisenet.inference.tiling import Tile
 from denoisenet.inference.unit_tiles import run_tile, unit_tile
 
+MAX_STRENGTH = 3
+
 
 @dataclass(frozen=True)
 class DenoiseOptions(Options):
     verb = "denoise"
     strength: float = 1.0
+    """Under 1, that share of the noise is removed. Over 1, the model is told of more noise."""
+    colour_strength: float = 1.0
+    """A factor on `strength`, for colour alone."""
 
     def __post_init__(self) -> None:
-        if not 0 <= self.strength <= 1:
-            raise DenoisenetError(f"the strength must be from 0 to 1, not {self.strength}")
+        for name in ("strength", "colour_strength"):
+            if not 0 <= (value := getattr(self, name)) <= MAX_STRENGTH:
+                raise DenoisenetError(f"the {name} must be from 0 to {MAX_STRENGTH}, not {value}")
 
 
 class Denoise(Operation[DenoiseOptions]):
@@ -30,6 +36,14 @@ class Denoise(Operation[DenoiseOptions]):
     def __init__(self, model: Model, options: DenoiseOptions, source: Source) -> None:
         super().__init__(model, options, source)
         self._levels = source_levels(source)
+
+    @classmethod
+    def check(cls, model: Model, options: DenoiseOptions) -> None:
+        if options.strength > 1 or options.colour_strength != 1:
+            raise DenoisenetError(
+                "this model can't be told a noise level, so its strength must be from 0 to 1, "
+                "and it takes no colour_strength"
+            )
 
     def restore(self, step: Step) -> Restored:
         page, levels = step.page, self._levels.of(step.page)

@@ -17,6 +17,7 @@ from denoisenet.io.picture import Saving
 
 OPERATIONS = {
     "plain": {"denoise": "denoise:Denoise", "inpaint": "inpaint:Inpaint"},
+    "metered": {"denoise": "metered:MeteredDenoise"},
     "marks": {"inpaint": "inpaint:Inpaint"},
     "retouch": {"inpaint": "retouch:Retouch"},
 }

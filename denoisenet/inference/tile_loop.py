@@ -29,23 +29,30 @@ Patches = Callable[[slice, list[Tile]], Iterator[Patch | None]]
 
 
 def over_tiles(
-    page: Page, geometry: Geometry, patches: Patches, advance: Advance, seen: Page | None = None
+    page: Page,
+    geometry: Geometry,
+    patches: Patches,
+    advance: Advance,
+    seen: Page | None = None,
+    plan_for: Callable[[slice], list[Tile]] | None = None,
 ) -> Array:
     """The page's new pixels. `patches` is called once for each group of channels that varies.
 
     `seen` is what the operation shows to the model, where that is not the page itself.
+    `plan_for` gives a group's tiles, where they are not to cover the whole page.
     """
     height, width, _ = page.pixels.shape
     if geometry.size and geometry.size != (height, width):
         needed = "{1}x{0}".format(*geometry.size)
         raise DenoisenetError(f"this model needs {needed} pixels, not {width}x{height}")
-    result, plan, groups = page.pixels.copy(), tiles(height, width, geometry), page.channel_groups()
+    result, groups = page.pixels.copy(), page.channel_groups()
     for members in groups:
         group, shown = slice(members[0], members[-1] + 1), seen or page
         if shown.is_constant(group):
             advance(1 / len(groups))
             continue
         channels = slice(group.start, group.start + 1) if shown.is_grey(group) else group
+        plan = plan_for(channels) if plan_for else tiles(height, width, geometry)
         for tile, patch in zip(plan, patches(channels, plan), strict=True):
             if patch:
                 _store(result[tile.write], group, patch, page)

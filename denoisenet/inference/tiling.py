@@ -46,7 +46,7 @@ def _round_up(value: int, multiple: int) -> int:
     return -(-value // multiple) * multiple
 
 
-def _spans(size: int, geometry: Geometry) -> list[Span]:
+def _spans(size: int, geometry: Geometry, origin: int) -> list[Span]:
     border, overlap = geometry.border, geometry.overlap
     padded = _round_up(size + 2 * border, geometry.multiple)
     count = 1 if geometry.size else max(1, -(-(padded - 2 * overlap) // geometry.tile))
@@ -59,15 +59,17 @@ def _spans(size: int, geometry: Geometry) -> list[Span]:
         if until > done:
             read = slice(max(start, 0), min(stop, size))
             padding = (read.start - start, stop - read.stop)
-            spans.append(
-                Span(read, padding, slice(done - start, until - start), slice(done, until))
+            read, write = (
+                slice(s.start + origin, s.stop + origin) for s in (read, slice(done, until))
             )
+            spans.append(Span(read, padding, slice(done - start, until - start), write))
             done = until
     return spans
 
 
-def tiles(height: int, width: int, geometry: Geometry) -> list[Tile]:
+def tiles(height: int, width: int, geometry: Geometry, top: int = 0, left: int = 0) -> list[Tile]:
+    """With `top` and `left`, they cover a part of a larger image as if it were all."""
     return [
         Tile(*spans)
-        for spans in itertools.product(_spans(height, geometry), _spans(width, geometry))
+        for spans in itertools.product(_spans(height, geometry, top), _spans(width, geometry, left))
     ]

@@ -1,0 +1,116 @@
+"""Tells measurements from what only looks like them: borders, flat areas, labels and dithers.
+
+Every function takes HxWxC pixels of any type. `valid` has their shape.
+"""
+
+import functools
+import operator
+from collections.abc import Callable
+
+import numpy as np
+
+from denoisenet.arrays import Array
+from denoisenet.image.page import Page
+
+Area = tuple[slice, slice]
+_FLAT_SPAN = 8
+"""An area is flat if it holds a square with this many steps across, and no change."""
+_STRIP = 128
+_LEVEL_SHARE = 0.6
+"""In labels, more pixels than this equal the next one."""
+_LONE_SHARE = 0.02
+"""In labels, few of the pixels on edges are unlike all their neighbours."""
+_SINGLES_SHARE = 0.15
+"""Up to about three photons a pixel, this share of the counts above zero are ones."""
+
+
+def _all_channels(flags: Array) -> Array:
+    """As `all`, which is slow over a short last axis."""
+    return functools.reduce(np.logical_and, (np.moveaxis(flags, -1, 0)))
+
+
+def inside_borders(page: Page, channels: slice) -> Area:
+    """What is left without the outer rows and columns that hold one value, or no data."""
+    edges = [[0, size] for size in page.pixels.shape[:2]]
+
+    def is_blank(axis: int, index: int) -> bool:
+        line = [slice(*edges[0]), slice(*edges[1]), channels]
+        line[axis] = slice(index, index + 1)
+        valid = page.valid(lambda array: array[tuple(line)]).squeeze(axis).T
+        values = map(np.compress, valid, page.pixels[tuple(line)].squeeze(axis).T)
+        return valid.shape[1] > 1 and all((part == part[:1]).all() for part in values)
+
+    before = None
+    while before != (before := str(edges)):
+        for axis, ends in enumerate(edges):
+            while ends[1] - ends[0] > 1 and is_blank(axis, ends[0]):
+                ends[0] += 1
+            while ends[1] - ends[0] > 1 and is_blank(axis, ends[1] - 1):
+                ends[1] -= 1
+    return slice(*edges[0]), slice(*edges[1])
+
+
+def value_range(page: Page, area: Area, channels: slice) -> Array:
+    """2xC: each channel's least and greatest measurement, or 0 if it has none."""
+    ends = []
+    for top in range(area[0].start, area[0].stop, _STRIP):
+        strip = slice(top, min(top + _STRIP, area[0].stop)), area[1], channels
+        values = page.pixels[strip]
+        if page.may_have_gaps and not (valid := page.valid(operator.itemgetter(strip))).all():
+            values = np.where(valid, values, np.nan)
+        # Rows first: NumPy is slow to reduce over a short last axis.
+        ends += [end.reduce(end.reduce(values)) for end in (np.fmin, np.fmax)]
+    return np.nan_to_num(np.array([np.fmin.reduce(ends), np.fmax.reduce(ends)], np.float64))
+
+
+def _swept(flags: Array, combine: Callable[[Array, Array], Array]) -> Array:
+    """Combines each square of `_FLAT_SPAN` flags."""
+    for shift in 2 ** np.arange(int(np.log2(_FLAT_SPAN))):
+        flags = combine(flags[shift:], flags[:-shift])
+        flags = combine(flags[:, shift:], flags[:, :-shift])
+    return flags
+
+
+def flat_areas(pixels: Array) -> Array | None:
+    """HxW, and true inside areas of one colour. None if there is no such area."""
+    # Every flat square holds a 3x3 of every third pixel.
+    probes = pixels[::3, ::3, pixels.shape[2] // 2].copy()[..., None]
+    level = _level_squares(probes)
+    if min(pixels.shape[:2]) <= _FLAT_SPAN or not (level[1:, 1:] & level[:-1, :-1]).any():
+        return None
+    corners = _swept(_level_squares(pixels), np.logical_and)
+    inside = _swept(np.pad(corners, _FLAT_SPAN), np.logical_or)
+    inside = inside[1:] | inside[:-1]
+    return inside[:, 1:] | inside[:, :-1]
+
+
+def _level_squares(pixels: Array) -> Array:
+    across = pixels[:, 1:] == pixels[:, :-1]
+    return _all_channels(across[1:] & across[:-1] & (pixels[1:, 1:] == pixels[:-1, 1:]))
+
+
+def is_drawn(cells: Array, valid: Array) -> bool:
+    """Whether these NxSxSxC samples come from labels, a mask or a dither of two values."""
+    channels = (cells[..., c][valid[..., c]] for c in range(cells.shape[3]))
+    if all(((c == c.min()) | (c == c.max())).all() for c in channels if c.size):
+        return True
+    known = _all_channels(valid)[:, 1:-1, 1:-1]
+
+    def equals_neighbour(row: int, column: int) -> Array:
+        moved = np.roll(cells, (row - 1, column - 1), (1, 2))
+        return _all_channels(moved == cells)[:, 1:-1, 1:-1][known]
+
+    if np.count_nonzero(equals_neighbour(1, 0)) <= _LEVEL_SHARE * np.count_nonzero(known):
+        return False
+    alike = sum(equals_neighbour(*offset).astype(int) for offset in np.ndindex(3, 3)) - 1
+    return bool(np.count_nonzero(alike == 0) <= _LONE_SHARE * np.count_nonzero(alike < 8))
+
+
+def is_few_counts(values: Array) -> bool:
+    """Whether one channel's samples are small counts of something, on any offset and gain."""
+    above = values[values > values.min()] if values.size else values
+    if not above.size or np.mean(above == above.min()) < _SINGLES_SHARE:
+        return False
+    steps = np.diff(np.unique(values)[:3].astype(np.float64))
+    is_even = len(steps) == 2 and abs(steps[1] - steps[0]) < 0.01 * steps[0]
+    return bool(is_even and np.mean(above == above.max()) < _SINGLES_SHARE)

@@ -1,0 +1,153 @@
+"""Denoising with a model that measures each page's noise, and is then told it."""
+
+import dataclasses
+import functools
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from denoisenet.arrays import Array
+from denoisenet.geometry import MARGIN, SCALES
+from denoisenet.image import content
+from denoisenet.image.gaps import filled
+from denoisenet.image.page import Page
+from denoisenet.inference.denoise import DenoiseOptions
+from denoisenet.inference.metering import Reading, Sample, along_rows, in_units, measure
+from denoisenet.inference.operation import Findings, Operation, Restored, Step
+from denoisenet.inference.tile_loop import EVERYWHERE, Patch, over_tiles
+from denoisenet.inference.tiling import Tile, tiles
+
+_IS_CHROMA = np.tile(np.repeat([False, True], 3), SCALES)
+_FEW_LEVELS = 40
+_NEXT_TO_NONE = 0.3
+"""Of the picture's typical finest detail."""
+
+
+def _without_hidden(page: Page) -> Page:
+    """What lies under alpha 0 is no part of the picture, unless that is all of it."""
+    if not page.alpha:
+        return page
+    hidden = page.pixels[..., page.alpha[0], None] == 0
+    if hidden.all() or not hidden.any():
+        return page
+    return dataclasses.replace(
+        page, missing=hidden if page.missing is None else hidden | page.missing
+    )
+
+
+def _dither(rows: slice, columns: slice) -> Array:
+    """Offsets that are spread evenly from -0.5 to 0.5 in every small area (the R2 sequence)."""
+    down, across = np.ogrid[rows, columns]
+    return (0.998 * ((0.7548776662 * across + 0.5698402910 * down) % 1 - 0.5))[..., None]
+
+
+class MeteredDenoise(Operation[DenoiseOptions]):
+    """Each group of channels of each page stands alone."""
+
+    def restore(self, step: Step) -> Restored:
+        page = _without_hidden(step.page)
+        readings: list[Reading] = []
+
+        def plan(channels: slice) -> list[Tile]:
+            rows, columns = content.inside_borders(page, channels)
+            size = rows.stop - rows.start, columns.stop - columns.start
+            return tiles(*size, self.model.geometry, rows.start, columns.start)
+
+        def patches(channels: slice, plan: list[Tile]) -> Iterator[Patch | None]:
+            first, last = plan[0].write, plan[-1].write
+            area = slice(first[0].start, last[0].stop), slice(first[1].start, last[1].stop)
+            sample = Sample(page, area, channels)
+            if not self.options.strength or content.is_drawn(*sample.examined):
+                return (None for _ in plan)
+            readings.append(measure(self.model, sample))
+            return self._patches(sample, readings[-1], plan)
+
+        pixels = over_tiles(page, self.model.geometry, patches, step.advance, plan_for=plan)
+        findings = _findings(readings, page) if self.options.strength else {}
+        return Restored(dataclasses.replace(step.page, pixels=pixels), findings=findings)
+
+    def _patches(self, sample: Sample, reading: Reading, plan: list[Tile]) -> Iterator[Patch]:
+        page, low = sample.page, reading.bounds[0]
+        is_counts = any(map(content.is_few_counts, sample.values()))
+        span = (reading.knots[-2] - reading.knots[0])[: len(low)] * reading.unit
+        # Plain rounding to a few levels would move the local mean, and draw contours.
+        dithers = page.pixels.dtype.kind != "f" and (is_counts or span.max() < _FEW_LEVELS)
+
+        @functools.lru_cache(maxsize=int(is_counts))
+        def patch(index: int) -> Patch:
+            return self._patch(sample, reading, plan[index], keep_flat=not is_counts)
+
+        totals = np.zeros((2, len(low)))
+        for index, tile in enumerate(plan if is_counts else []):
+            sides = page.pixels[*tile.write, sample.channels], patch(index).values
+            totals += [np.sum(side - low, (0, 1), where=patch(index).where) for side in sides]
+        for index, tile in enumerate(plan):
+            values, where = patch(index)
+            if is_counts:  # each photon stays in the picture
+                values = low + (values - low) * np.divide(*np.where(totals[1] > 0, totals, 1))
+            if dithers:
+                own = (
+                    slice(s.start - a.start, s.stop - a.start)
+                    for s, a in zip(tile.write, sample.area, strict=True)
+                )
+                values += _dither(*own)
+            yield Patch(values, where)
+
+    def _patch(self, sample: Sample, reading: Reading, tile: Tile, *, keep_flat: bool) -> Patch:
+        page, channels = sample.page, sample.channels
+        raw, where = tile.cut(page.pixels[..., channels]), EVERYWHERE
+        if keep_flat and (flat := content.flat_areas(raw)) is not None:
+            where = ~flat[*tile.keep, None]
+        if page.may_have_gaps:
+            valid = page.valid(lambda array: tile.cut(array[..., channels]))
+            if not valid.all():
+                raw, where = filled(raw, valid), where & valid[tile.keep]
+        corner = (
+            span.read.start - span.padding[0] + MARGIN - part.start
+            for span, part in zip(tile, sample.area, strict=True)
+        )
+        place = reading.place_at(*corner, *(side - 2 * MARGIN for side in raw.shape[:2]))
+        luma = self.options.strength
+        chroma = luma * self.options.colour_strength if raw.shape[2] == 3 else luma
+        raised = np.append(np.log(np.maximum(np.where(_IS_CHROMA, chroma, luma), 1)), (0, 0))
+        noise = self.model.run(
+            "noise_and_impulses" if reading.has_impulses else "noise",
+            image=in_units(raw, reading.middle, reading.unit)[None],
+            knots=reading.knots[None],
+            variances=reading.variances[None],
+            place=np.ascontiguousarray(place)[None, ..., None],
+            spectrum=(reading.spectrum + raised).astype(np.float32)[None],
+        )["noise"][0]
+        rows, columns = (slice(part.start - MARGIN, part.stop - MARGIN) for part in tile.keep)
+        noise = noise[rows, columns]
+        if raw.shape[2] == 1:
+            noise = noise @ np.full((3, 1), 1 / 3, np.float32)
+        noise = noise.astype(np.result_type(raw, np.float32), copy=False)
+        with np.errstate(over="ignore"):
+            noise *= along_rows(reading.unit, noise)
+            if min(luma, chroma) < 1:
+                grey = noise.mean(axis=2, keepdims=True)
+                noise = min(luma, 1) * grey + min(chroma, 1) * (noise - grey)
+            values = np.subtract(raw[tile.keep], noise, out=noise)
+        np.maximum(values, along_rows(reading.bounds[0], values), out=values)
+        np.minimum(values, along_rows(reading.bounds[1], values), out=values)
+        return Patch(values, where)
+
+    @classmethod
+    def summary(cls, findings: Sequence[Findings]) -> str:
+        levels = [found["noise"] for found in findings if found]
+        if not any(levels):
+            return "found next to no noise" if levels else ""
+        level = np.median([level for level in levels if level])
+        return f"found noise of about {level:.3g} (RMS, in the file's own values)"
+
+
+def _findings(readings: Sequence[Reading], page: Page) -> Findings:
+    """The noisiest group's level, or 0 if there is next to none."""
+    least = 0 if page.pixels.dtype.kind == "f" else 0.4
+    levels = [
+        reading.relative_level * float(reading.unit.mean())
+        for reading in readings
+        if reading.relative_level > _NEXT_TO_NONE
+    ]
+    return {"noise": max((level for level in levels if level > least), default=0.0)}
