@@ -16,6 +16,7 @@ from denoisenet.errors import DenoisenetError
 _VERBS = {
     "denoise": "remove noise from images, folders and videos",
     "inpaint": "remove overlaid text, scratches and dust",
+    "ui": "do both on a local page, with a preview and a brush",
     "train": "adapt the denoiser to your sensor, or train a preset",
     "evaluate": "measure PSNR and SSIM against clean images",
     "export": "write a model as a SavedModel, LiteRT or ONNX file",
