@@ -26,6 +26,8 @@ def test_a_notebook_is_stored_clean_and_runs(path, tmp_path, monkeypatch):
     monkeypatch.setenv("DENOISENET_QUICK", "1")
     nbclient.execute(notebook, cwd=str(tmp_path), timeout=600)
     assert "image/png" in notebook.cells[-1].outputs[-1].data
+    shown = str([cell.get("outputs") for cell in notebook.cells])
+    assert ('<iframe src="http://127.0.0.1:' in shown) == path.name.startswith("1_")
 
 
 def examples(page):

@@ -12,6 +12,7 @@ from denoisenet.geometry import Geometry
 from denoisenet.marks import CELL, HIDDEN, HOLE_RIM, LEAST_BELIEF, MARK_KINDS
 from denoisenet.models.base import MASKED_SHRINK, ImageModel, Signature
 from denoisenet.models.evidence import Caution, verdict
+from denoisenet.models.shuffle import depth_to_space
 from denoisenet.models.unet import UNet
 
 _GUESS_RADIUS = 6
@@ -37,11 +38,11 @@ def _first_guess(centred: Tensor, known: Tensor) -> Tensor:
         sums = ops.depthwise_conv(sums, one_way, padding="same")
     colours, weights = ops.split(sums, [3], axis=3)
     cells = colours / (weights + 1e-3)
-    return ops.depth_to_space(ops.conv(cells, _doubling_kernel(), padding="same"), 2)
+    return depth_to_space(ops.conv(cells, _doubling_kernel(), padding="same"), 2)
 
 
 def _enlarged(cells: Tensor, zoom: int) -> Tensor:
-    return ops.depth_to_space(ops.concatenate([cells] * zoom**2, axis=3), zoom)
+    return depth_to_space(ops.concatenate([cells] * zoom**2, axis=3), zoom)
 
 
 @keras.saving.register_keras_serializable("denoisenet")
