@@ -106,6 +106,7 @@ def read_frames(path: Path) -> Iterator[av.VideoFrame]:
         if container.format.name in BROADCAST_FORMATS:
             packets = itertools.dropwhile(lambda packet: not packet.is_keyframe, packets)
         following, delay = stream.start_time or 0, None
+        earliest = following
         for packet in packets:
             if packet.is_corrupt:
                 raise DenoisenetError("the video is cut short or damaged")
@@ -115,7 +116,7 @@ def read_frames(path: Path) -> Iterator[av.VideoFrame]:
                     guess = frame.best_effort_timestamp
                     if delay is None:
                         delay = (guess or 0) - following if frame.pts is not None else 0
-                    frame.pts = following if guess is None else max(guess - delay, following)
-                following = frame.pts + (frame.duration if frame.duration else 1)
+                    frame.pts = following if guess is None else max(guess - delay, earliest)
+                earliest, following = frame.pts + 1, frame.pts + (frame.duration or 1)
                 frame.time_base = stream.time_base
                 yield frame
