@@ -14,7 +14,8 @@ from tests.test_arrays import lettered
 CLEAN = sample(size=(48, 64))
 TIMES = [0, 40, 80, 200, 240, 250, 400, 440]
 _OPTIONS = {"libx264": {"crf": "8"}, "libvpx-vp9": {"crf": "8"}, "mjpeg": {"qmax": "2"}}
-_OPTIONS["libx265"] = {"x265-params": "log-level=none"}
+# With B-frames, x265 gives a clip of two frames a random decoding time.
+_OPTIONS["libx265"] = {"x265-params": "log-level=none:bframes=0"}
 
 
 def make_video(
@@ -39,7 +40,7 @@ def make_video(
         if rotation:
             stream.set_display_rotation(rotation)
         if audio:
-            sound = output.add_stream("aac", 8000, layout="mono")
+            sound = output.add_stream("aac" if audio is True else audio, 8000, layout="mono")
             wave = av.AudioFrame.from_ndarray(
                 np.sin(np.arange(4096, dtype="f4"))[None], "fltp", "mono"
             )
@@ -190,7 +191,7 @@ def test_the_codec_follows_from_the_inputs_and_levels_stay(
     ("encoder", "pixels", "options", "target"),
     [
         ("libx264", "yuv444p", {"qp": "0"}, ".mp4"),
-        ("libx265", "yuv420p", {"x265-params": "log-level=none:lossless=1"}, ".mkv"),
+        ("libx265", "yuv420p", {"x265-params": "log-level=none:bframes=0:lossless=1"}, ".mkv"),
         ("ffv1", "bgra", None, ".mov"),
         ("ffv1", "bgr0", None, ".mp4"),
         ("ffv1", "gray16le", None, ".mov"),
@@ -233,7 +234,7 @@ def test_the_pixel_aspect_is_kept(options, target, tmp_path, copied):
 @pytest.mark.parametrize("target", [".mp4", ".webm", ".avi"])
 def test_hdr10_data_is_kept(target, tmp_path, copied):
     display = "G(13250,34500)B(7500,3000)R(34000,16000)WP(15635,16450)L(10000000,50)"
-    options = {"x265-params": f"log-level=none:master-display={display}:max-cll=1000,400"}
+    options = {"x265-params": f"log-level=none:bframes=0:master-display={display}:max-cll=1000,400"}
     path = make_video(
         tmp_path / "a.mp4", NOISY[:2], "libx265", "yuv420p10le", options=options, color_trc=16
     )
@@ -336,3 +337,10 @@ def test_inpainting_repairs_every_frame_and_nothing_else(given, tmp_path, cli):
         after = frame.to_ndarray(format="rgb24")
         np.testing.assert_array_equal(after, inpaint(before, mask=mask if given else None))
         assert psnr(truth, after) > psnr(truth, before) + 8
+
+
+def test_an_avis_plain_sound_goes_into_mp4(tmp_path, copied):
+    source = make_video(tmp_path / "a.avi", NOISY[:2], "mjpeg", "yuvj420p", audio="pcm_s16le")
+    copied(source, ".mp4")
+    old, new = (b"".join(data for data, _ in audio_of(p)) for p in (source, tmp_path / "out.mp4"))
+    assert new == old

@@ -153,7 +153,7 @@ def _as_stored(picture: Picture, pixels: list[Array]) -> list[Array]:
 def _film(photo: Image.Image) -> Array:
     """The camera pans, turns and zooms, by fractions of a pixel."""
     side, frames = photo.width, []
-    for step in range(2 if QUICK.value else 10):
+    for step in range(4 if QUICK.value else 10):
         turned = photo.rotate(0.4 * step, Image.Resampling.BICUBIC)
         box = np.array([0.1, 0.1, 0.8, 0.8]) + step * np.array([0.006, 0.002, 0.008, 0.004])
         frames.append(

@@ -30,6 +30,8 @@ _HDR10 = {"MASTERING_DISPLAY_METADATA", "CONTENT_LIGHT_LEVEL"}
 _OF_THE_TRACK = {"SPHERICAL": "360-degree projection", "STEREO3D": "3-D layout"}
 _OF_THE_OLD_PIXELS = {"DOVI_METADATA": "Dolby Vision data", "DYNAMIC_HDR_PLUS": "HDR10+ data"}
 _BLU_RAY_AUDIO = ("ac3", "eac3", "dts", "truehd", "pcm_bluray")
+_UNSTATED_LAYOUTS = {"1 channels": "mono", "2 channels": "stereo"}
+"""AVI only counts the channels of its sound, and MP4 needs their places."""
 _STALE_TAGS = ("ENCODER", "DURATION", "BPS", "NUMBER_OF_", "_STATISTICS_")
 
 
@@ -176,6 +178,8 @@ def _add_streams(
                 copy = copies[stream.index] = output.add_stream_from_template(stream, opaque=True)
             except ValueError as error:
                 raise DenoisenetError(_CANNOT_HOLD.format(stream.type)) from error
+            if stream.type == "audio" and stream.layout.name in _UNSTATED_LAYOUTS:
+                copy.codec_context.layout = _UNSTATED_LAYOUTS[stream.layout.name]
         else:
             if "timecode" not in stream.metadata:  # the muxer makes that track anew
                 kind = "cover picture" if stream.type == "video" else "data track"
