@@ -275,7 +275,7 @@ def test_the_brush_lines_up_on_a_large_rotated_photograph(page, tmp_path):
 
 
 def test_it_listens_on_loopback_and_serves_only_its_own_files(server, tmp_path):
-    sockets = psutil.Process(server.process.pid).net_connections()
+    sockets = [s for s in psutil.net_connections() if s.pid == server.process.pid]
     assert [s.laddr.ip for s in sockets if s.status == psutil.CONN_LISTEN] == ["127.0.0.1"]
     client = httpx.Client(base_url=server.url, trust_env=False)
     (own,) = client.post("gradio_api/upload", files={"files": ("a.png", b"mine")}).json()

@@ -17,7 +17,7 @@ _FONTS: list[tuple[str, float]] = [
     *((f"DejaVuSans{style}", 1) for style in ("-Oblique", "-BoldOblique", "Mono", "Mono-Bold")),
     *((f"DejaVuSerif{style}", 0.7) for style in ("", "-Bold", "-Italic", "-BoldItalic")),
     *((f"STIXGeneral{style}", 1) for style in ("", "Bol", "Italic", "BolIta")),
-    *(("cmss10", 2), ("cmr10", 0.5), ("cmb10", 0.5), ("cmti10", 0.5), ("cmtt10", 0.7)),
+    *(("cmss10", 2), ("cmr10", 0.5), ("cmb10", 0.5), ("cmmi10", 0.5), ("cmtt10", 0.7)),
 ]
 _LATIN = [
     (string.ascii_lowercase * 2 + "aeioutnsr" * 4 + "ABCDEHIMSTW.,!?" + " " * 20, 4),
