@@ -3,11 +3,11 @@
 import dataclasses
 import itertools
 from collections.abc import Iterator
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, Literal
 
 import numpy as np
 import tifffile
-from tifffile import EXTRASAMPLE, PHOTOMETRIC
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
 from denoisenet.arrays import Array
 from denoisenet.image.overviews import reduced
@@ -57,12 +57,50 @@ def write(target: Target, pages: Iterator[Page], source: Picture) -> None:
             writer.write(frames, truncate=True, metadata=None, **storage)
         else:
             for data, arguments in itertools.chain([(samples, storage)], directories):
-                writer.write(data, contiguous=layout.contiguous, metadata=None, **arguments)
+                _store(
+                    writer,
+                    target.file,
+                    data,
+                    arguments | {"contiguous": layout.contiguous},
+                    layout.byte_order,
+                )
     if cameras:
         with tifffile.TiffFile(target.file, offset=0) as tiff:
             written = tiff_layout.directories(tiff)
             for position, block in cameras.items():
                 exif.attach_to_tiff(target.file, written[position], block)
+
+
+def _store(
+    writer: tifffile.TiffWriter,
+    file: BinaryIO,
+    samples: Array,
+    storage: dict[str, Any],
+    order: Literal["<", ">"],
+) -> None:
+    """tifffile would copy bare samples whole to write them, so it only makes room for those."""
+    is_bare = storage["compression"] == COMPRESSION.NONE and not (
+        storage.get("tile") or storage.get("predictor")
+    )
+    if not is_bare or samples.dtype == bool:
+        writer.write(samples, metadata=None, **storage)
+        return
+    room: Any = writer.write(
+        shape=samples.shape, dtype=samples.dtype, returnoffset=True, metadata=None, **storage
+    )
+    end = file.tell()
+    _put(file, room[0], samples, order)
+    file.seek(end)
+
+
+def _put(file: BinaryIO, start: int, samples: Array, order: Literal["<", ">"]) -> int:
+    """Writes a few rows at a time, and returns the number of bytes."""
+    file.seek(start)
+    flags: Any = ["external_loop", "buffered"]
+    dtype = samples.dtype.newbyteorder(order)
+    for part in np.nditer(samples, flags, op_dtypes=dtype, order="C", buffersize=1 << 20):
+        file.write(np.ascontiguousarray(part).data)
+    return samples.nbytes
 
 
 def _with_placeholders(
@@ -82,10 +120,7 @@ def _patch(
     layout, size = source.native, 0
     for start, page in zip(layout.blocks, pages, strict=True):
         samples, _ = _directory(page, page.native.storage)
-        file.seek(start)
-        size = file.write(
-            np.ascontiguousarray(samples, samples.dtype.newbyteorder(layout.byte_order)).data
-        )
+        size = _put(file, start, samples, layout.byte_order)
     starts = sorted(layout.blocks)
     with source.path.open("rb") as original:
         ends = [*starts, original.seek(0, 2)]
