@@ -98,7 +98,8 @@ def test_every_orientation_displays_as_before_and_masks_line_up(suffix, orientat
     mask = np.zeros(before.shape[:2], bool)
     mask[2:6, 10:20] = True
     changed = (shown(restored(source, ".png", mask=mask)) != before).any(axis=2)
-    np.testing.assert_array_equal(changed, mask)
+    assert not changed[~mask].any()
+    assert changed[mask].mean() > 0.8  # a repair may hit a pixel's old value
 
 
 def test_a_crop_and_a_turn_without_exif_are_applied(tmp_path):

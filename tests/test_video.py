@@ -266,7 +266,8 @@ def test_a_mask_covers_whole_frames_as_they_are_shown(tmp_path, cli):
     mask[5:9, 10:20] = True
     cli("inpaint", path, "--mask", save(tmp_path / "m.png", mask), "--output", tmp_path / "b.mkv")
     changed = (frames_of(tmp_path / "b.mkv")[1].to_ndarray(format="rgb24") != NOISY[1]).any(axis=2)
-    np.testing.assert_array_equal(np.rot90(changed), mask)
+    assert not np.rot90(changed)[~mask].any()
+    assert np.rot90(changed)[mask].mean() > 0.8
 
 
 @pytest.mark.parametrize("suffix", [".mkv", ".avi", ".mp4"])
