@@ -19,14 +19,14 @@ _PAINTERS: list[tuple[Painter, int, float, float, float]] = [
     (text.subtitle, 0, 14, 2, 0),
     (text.watermark, 0, 17, 5, 12),
     (text.date_stamp, 0, 9, 9, 0),
-    (scratches.cracks, 1, 15, 26, 1),
+    (scratches.cracks, 1, 19, 26, 1),
     (scratches.creases, 1, 2, 11, 1),
     (scratches.crazing, 1, 0.5, 1.5, 0),
     (scratches.flakes, 1, 0.5, 4, 0),
     (scratches.scuffs, 1, 2, 9, 0),
-    (scratches.film_scratches, 1, 4, 7, 0),
-    (scratches.drawn_lines, 1, 8, 1.5, 0),
-    (dust.specks, 2, 14, 20, 1),
+    (scratches.film_scratches, 1, 6, 8, 0),
+    (scratches.drawn_lines, 1, 9, 1.5, 0),
+    (dust.specks, 2, 17, 20, 1),
     (dust.hairs, 2, 1, 2, 0),
     (dust.spots, 2, 1, 3, 1),
 ]
@@ -61,10 +61,12 @@ def _photograph(store: ImageStore, side: int, rng: Generator) -> Array:
     zoom = pick(rng, [(1, 5), (spread(rng, 1, 2.2), 4), (spread(rng, 0.4, 1), 1.2)])
     tilted = rng.random() < 0.15
     extent = round(side * (1.3 if tilted else 1))
-    crop = store.random_crop(min(round(extent * zoom), max(extent, 420)), rng)
+    size = min(round(extent * zoom), max(extent, 420))
+    # The busier of two crops has more that could be taken for a mark.
+    crop = max((store.random_crop(size, rng) for _ in range(rng.integers(1, 3))), key=_detail)
     picture = Image.fromarray(to_uint8(with_channels(crop, 3)))
     if tilted:
-        picture = picture.rotate(rng.uniform(-20, 20), Image.Resampling.BICUBIC)
+        picture = picture.rotate(rng.uniform(-20, 20), Image.Resampling.BILINEAR)
     start = (extent - side) // 2
     image = drawing.coverage(picture.resize((extent, extent), Image.Resampling.LANCZOS))
     image = image[start : start + side, start : start + side][:, :: rng.choice([1, -1])]
@@ -72,7 +74,7 @@ def _photograph(store: ImageStore, side: int, rng: Generator) -> Array:
 
 
 def _detail(image: Array) -> float:
-    return float(np.abs(np.diff(image[::4, :, 1])).mean())
+    return float(np.abs(np.diff(image[::8, :, 0])).mean())
 
 
 def _regraded(image: Array, rng: Generator) -> Array:
@@ -90,8 +92,7 @@ def _regraded(image: Array, rng: Generator) -> Array:
 
 
 def _scene(store: ImageStore, side: int, rng: Generator) -> tuple[Array, int]:
-    # The busier of two crops has more that could be taken for a mark.
-    image = max((_photograph(store, side, rng) for _ in range(rng.integers(1, 3))), key=_detail)
+    image = _photograph(store, side, rng)
     setting = pick(rng, [(_PHOTOGRAPH, 62), (_PRINT, 32), (_PAGE, 6)])
     if setting == _PAGE:
         image = decoys.page(image, rng)
@@ -104,7 +105,7 @@ def _scene(store: ImageStore, side: int, rng: Generator) -> tuple[Array, int]:
 
 def _marked(clean: Array, setting: int, rng: Generator) -> tuple[Array, Array]:
     """The marked image, and each kind's opacity."""
-    families = pick(rng, [(0, 24), (1, 62), (2, 12), (3, 2)])
+    families = pick(rng, [(0, 20), (1, 60), (2, 17), (3, 3)])
     if setting == _PRINT:
         families = pick(rng, [(0, 18), (1, 37), (2, 30), (3, 15)])
     elif setting == _PAGE:
@@ -142,6 +143,11 @@ def _users_mask(marks: Array, rng: Generator) -> Array:
     return mask | (sketch.cover() > 0)
 
 
+def _largest(planes: Array) -> Array:
+    """Over three channels; NumPy's own reduction is slow on so short an axis."""
+    return np.maximum(np.maximum(planes[..., 0], planes[..., 1]), planes[..., 2])
+
+
 def marked_sample(store: ImageStore, side: int, rng: Generator, *, masked: float = 0.3) -> Sample:
     """`masked` is the chance that the sample comes with a user's mask."""
     resampled = rng.random() < 0.25
@@ -159,9 +165,10 @@ def marked_sample(store: ImageStore, side: int, rng: Generator, *, masked: float
     soft = not digital and rng.random() < (0.45 if setting == _PRINT else 0.2)
     planes = np.concatenate([marked, clean, covers], axis=2, dtype=np.float32)
     marked, clean, covers = np.split(scanning.through_lens(planes, side, rng, soft=soft), 3, axis=2)
-    opacity, change = covers.max(axis=2), np.abs(marked - clean).max(axis=2)
+    opacity, change = _largest(covers), _largest(np.abs(marked - clean))
     marks = (opacity > 0.2) | ((opacity > 0.02) & (change > _FAINTEST))
-    kind = marks * (1 + covers.argmax(axis=2))
+    kind = np.zeros(marks.shape, np.uint8)
+    kind[marks] = 1 + covers[marks].argmax(axis=1)
     pair = (
         [to_uint8(marked), to_uint8(clean)]
         if digital

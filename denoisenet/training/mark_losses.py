@@ -29,19 +29,21 @@ def _finding(
 ) -> dict[str, Tensor]:
     odds, opacity_odds, kinds = ops.split(found, [1, 2], axis=3)
     worth = marks * ops.clip(change / _PLAIN_CHANGE, 0.25, 1)
-    pixels = worth * (0.8 + 2.5 * change) * ops.softplus(-odds) + (1 - marks) * ops.softplus(odds)
+    # A thin mark has few pixels, so each counts for more.
+    cost = worth * (0.8 + 2.5 * change) * 0.7 / (0.25 + ops.average_pool(marks, 13, 1, "same"))
+    pixels = cost * ops.softplus(-odds) + (1 - marks) * ops.softplus(odds)
     # Each cell's surest pixel is judged too: one false alarm spoils a clean picture, and a speck
     # of dust is too few pixels to count otherwise.
     peaks, has_mark = _cell_peaks(odds), _cell_peaks(marks)
     shows = ops.cast(_cell_peaks(marks * change) > _PLAIN_CHANGE, "float32")
-    cells = shows * ops.softplus(-peaks) + 2 * (1 - has_mark) * ops.softplus(peaks)
+    cells = shows * ops.softplus(-peaks) + 1.5 * (1 - has_mark) * ops.softplus(peaks)
     is_kind = ops.cast(ops.equal(kind, ops.arange(1, 4, dtype="float32")), "float32")
     naming = -ops.sum(is_kind * ops.log_softmax(kinds), axis=3, keepdims=True)
     area = _mean(worth) + 0.02
     return {
         # The root keeps a few wide, faint marks from drowning all other samples.
         "pixels": 0.5 * ops.sqrt(_mean(pixels) + 0.01),
-        "cells": 0.1 * _mean(cells),
+        "cells": 0.2 * _mean(cells),
         "kinds": 0.015 * _mean(worth * naming) / area,
         "opacity": 0.08 * _mean(worth * ops.abs(ops.sigmoid(opacity_odds) - opacity)) / area,
     }

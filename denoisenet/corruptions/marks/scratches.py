@@ -82,7 +82,7 @@ def cracks(image: Array, rng: Generator) -> Painted:
     cover = sketch.cover()
     if width > 1.5 and rng.random() < (0.4 if width < 4 else 0.85):
         cover = np.maximum(_frayed(cover, width, rng), cover * rng.uniform(0, 0.6))
-    return _bared(image, blurred(cover, rng.uniform(0, 0.9)), width, rng, dark=0.25)
+    return _bared(image, blurred(cover, rng.uniform(0, 0.9)), width, rng, dark=0.3)
 
 
 def crazing(image: Array, rng: Generator) -> Painted:
