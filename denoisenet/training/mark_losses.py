@@ -18,6 +18,12 @@ def _widened(mask: Tensor, window: int) -> Tensor:
     return ops.max_pool(mask, window, 1, "same")
 
 
+def _blurred(plane: Tensor, window: int) -> Tensor:
+    margin = (window // 2, window // 2)
+    padded = ops.pad(plane, ((0, 0), margin, margin, (0, 0)), "symmetric")
+    return ops.average_pool(padded, window, 1)
+
+
 def _cell_peaks(values: Tensor) -> Tensor:
     _, height, width, _ = values.shape
     cells = ops.reshape(values, (-1, height // _CELL, _CELL, width // _CELL, _CELL, 1))
@@ -30,7 +36,7 @@ def _finding(
     odds, opacity_odds, kinds = ops.split(found, [1, 2], axis=3)
     worth = marks * ops.clip(change / _PLAIN_CHANGE, 0.25, 1)
     # A thin mark has few pixels, so each counts for more.
-    cost = worth * (0.8 + 2.5 * change) * 0.7 / (0.25 + ops.average_pool(marks, 13, 1, "same"))
+    cost = worth * (0.8 + 2.5 * change) * 0.7 / (0.25 + _blurred(marks, 13))
     pixels = cost * ops.softplus(-odds) + (1 - marks) * ops.softplus(odds)
     # Each cell's surest pixel is judged too: one false alarm spoils a clean picture, and a speck
     # of dust is too few pixels to count otherwise.
@@ -72,7 +78,7 @@ def mark_losses(
     belief = ops.sigmoid(found[..., :1] + 3 * chances[..., :1] - 1)
     seen_opacity = ops.sigmoid(found[..., 1:2])
     wide = _widened(-_widened(-marks, 7), 7) * ops.cast(chances[..., 1:] < 0.3, "float32")
-    wide, blurred_opacity = (ops.average_pool(part, 5, 1, "same") for part in (wide, opacity))
+    wide, blurred_opacity = (_blurred(part, 5) for part in (wide, opacity))
     seen_opacity = ops.where(wide > belief, blurred_opacity, seen_opacity)
     belief = ops.maximum(belief, wide)
     is_given = ops.max(given, axis=(1, 2, 3), keepdims=True)
