@@ -56,7 +56,7 @@ def test_grain_is_as_strong_as_that_around_the_mask(deviation):
     mask = np.zeros((96, 96), bool)
     mask[30:60, 20:70] = True
     pixels[mask] = np.nan
-    grain = Grain(pixels, mask, np.float32).at(*np.nonzero(mask))
+    grain = Grain(pixels, mask, np.float32).over(slice(0, 96), slice(0, 96), np.float32(mask))[mask]
     assert grain.std() == pytest.approx(0.9 * deviation, rel=0.15, abs=1e-4)
 
 

@@ -5,21 +5,22 @@ from collections.abc import Callable
 import numpy as np
 
 from denoisenet.arrays import Array
-from denoisenet.image.regions import cells_touched, widened
+from denoisenet.image.regions import cells_touched, enlarged, widened
 
 _BLOCK = 8
 _REACH = 2
 """In blocks."""
 _QUIET_SHARE = 0.2
 """Grain is what even the quietest blocks have. More is texture, which can't be guessed."""
-_MOST_DONORS = 512
-_SHUFFLE = np.random.default_rng(0).integers(1 << 20, size=(61, 67))
+_SHUFFLE = np.random.default_rng(0).integers(1 << 20, size=(23, 23))
+_ACROSS = np.tile(np.arange(_BLOCK, dtype=np.float32) - (_BLOCK - 1) / 2, (_BLOCK, 1))
+_PLANES = np.stack([p.ravel() / np.linalg.norm(p) for p in (_ACROSS**0, _ACROSS, _ACROSS.T)])
 
 
-def _detrending() -> Array:
-    """The matrix that takes the best plane out of a block's pixels."""
-    planes = np.vstack([np.ones(_BLOCK**2), *np.indices((_BLOCK, _BLOCK)).reshape(2, -1)]).T
-    return (np.eye(_BLOCK**2) - planes @ np.linalg.pinv(planes)).astype(np.float32)
+def _detrended(blocks: Array) -> Array:
+    """Takes the best plane out of each row of a block's pixels."""
+    blocks = np.fmin(np.fmax(blocks, 0), 1).reshape(-1, _BLOCK**2)
+    return blocks - np.einsum("nk,kp->np", np.einsum("np,kp->nk", blocks, _PLANES), _PLANES)
 
 
 class Grain:
@@ -28,27 +29,41 @@ class Grain:
     def __init__(self, pixels: Array, mask: Array, to_unit: Callable[[Array], Array]) -> None:
         from scipy import ndimage
 
-        marked = cells_touched(mask, _BLOCK)
-        rows, columns, depth = *(side // _BLOCK for side in mask.shape), pixels.shape[2]
-        places = np.nonzero((widened(marked, _REACH) & ~marked)[:rows, :columns])
-        blocks = pixels[: rows * _BLOCK, : columns * _BLOCK].reshape(
-            rows, _BLOCK, columns, _BLOCK, depth
-        )
-        blocks = np.nan_to_num(to_unit(blocks[places[0], :, places[1]])).clip(0, 1)
-        blocks = blocks.transpose(0, 3, 1, 2).reshape(-1, _BLOCK**2) @ _detrending()
-        blocks = blocks.reshape(-1, depth, _BLOCK, _BLOCK)
-        deviations = np.sqrt(np.einsum("ncyx,ncyx->n", blocks, blocks) / (depth * _BLOCK**2))
-        quiet = float(np.quantile(deviations, _QUIET_SHARE)) if len(blocks) else 0.0
-        donors = np.flatnonzero((deviations <= quiet) & (deviations > 1e-4))[:_MOST_DONORS]
-        self._donors = (blocks[donors] / deviations[donors, None, None, None]).transpose(0, 2, 3, 1)
+        marked, depth = cells_touched(mask, _BLOCK), pixels.shape[2]
+        high, wide = (side // _BLOCK for side in mask.shape)
+        blocks = pixels[: high * _BLOCK, : wide * _BLOCK].reshape(high, _BLOCK, wide, _BLOCK, depth)
+        rows, columns = np.nonzero((widened(marked, _REACH) & ~marked)[:high, :wide])
+        green = _detrended(to_unit(blocks[..., depth // 2][rows, :, columns]))
+        deviations = np.sqrt(np.einsum("np,np->n", green, green) / _BLOCK**2)
+        quiet = float(np.quantile(deviations, _QUIET_SHARE)) if len(rows) else 0.0
         levels = np.full(marked.shape, quiet, np.float32)
-        levels[places] = np.minimum(deviations, quiet)
+        levels[rows, columns] = np.minimum(deviations, quiet)
         self._levels = ndimage.minimum_filter(levels, 2 * _REACH + 1)
 
-    def at(self, rows: Array, columns: Array) -> Array:
-        """NxC values to add at those pixels, the same whichever tile asks."""
-        if not len(self._donors):
-            return np.zeros((len(rows), 1), np.float32)
-        block = rows // _BLOCK, columns // _BLOCK
-        donor = _SHUFFLE[block[0] % len(_SHUFFLE), block[1] % _SHUFFLE.shape[1]] % len(self._donors)
-        return self._donors[donor, rows % _BLOCK, columns % _BLOCK] * self._levels[block][:, None]
+        side = len(_SHUFFLE) * _BLOCK
+        self._mosaic = np.zeros((side, side, depth), np.float32)
+        donors = np.flatnonzero((deviations <= quiet) & (deviations > 1e-4))
+        if len(donors):
+            chosen = donors[_SHUFFLE.ravel() % len(donors)]
+            grains = _detrended(
+                to_unit(blocks[rows[chosen], :, columns[chosen]]).transpose(0, 3, 1, 2)
+            )
+            grains = grains.reshape(len(chosen), -1)
+            grains /= grains.std(axis=1, keepdims=True)
+            grains = grains.reshape(*_SHUFFLE.shape, depth, _BLOCK, _BLOCK)
+            self._mosaic = grains.transpose(0, 3, 1, 4, 2).reshape(self._mosaic.shape)
+
+    def over(self, rows: slice, columns: slice, share: Array) -> Array:
+        """What to add to a region that starts on a block, the same whichever tile asks.
+
+        `share` says for each pixel of the region how much of its grain was lost.
+        """
+        cells = self._levels[rows.start // _BLOCK :, columns.start // _BLOCK :]
+        high, wide = (-(-side // _BLOCK) for side in share.shape)
+        levels = share * enlarged(cells[:high, :wide], _BLOCK, share.shape)
+        grain = self._mosaic
+        for axis, span in ((1, columns), (0, rows)):
+            grain = grain.take(span.start + np.arange(share.shape[axis]), axis, mode="wrap")
+        for plane in np.moveaxis(grain, 2, 0):
+            plane *= levels
+        return grain

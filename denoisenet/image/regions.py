@@ -26,8 +26,11 @@ def grown(mask: Array, radius: int) -> Array:
 
 def cells_touched(mask: Array, side: int) -> Array:
     """Which cells of that side hold any of the mask. The last ones may be partial."""
-    for axis in (0, 1):
-        mask = np.logical_or.reduceat(mask, np.arange(0, mask.shape[axis], side), axis)
+    for _ in "yx":
+        cells = mask[::side].copy()
+        for start in range(1, side):
+            cells[: len(mask[start::side])] |= mask[start::side]
+        mask = cells.T
     return mask
 
 

@@ -102,35 +102,45 @@ class Retouch(Inpaint):
     ) -> Iterator[Patch | None]:
         """`mask` is stored. Its part `left` is for the filler, and hidden without `marks`."""
         for tile in plan:
-            rows, columns = np.nonzero(mask[tile.write])
-            if not len(rows):
+            stored = mask[tile.write]
+            if not stored.any():
                 yield None
                 continue
             unit, raw, _ = unit_tile(seen, channels, tile, levels)
-            inside = rows + tile.rows.keep.start, columns + tile.columns.keep.start
-            place = rows + tile.rows.write.start, columns + tile.columns.write.start
-            window = _window(inside, self.model.geometry)
+            todo = tile.cut(left)
             if marks:
-                belief = tile.cut(marks.belief)[window] / np.float32(255)
-                belief[tile.cut(mask)[window] & ~tile.cut(left)[window]] = 0
-                opacity = tile.cut(marks.opacity)[window] / np.float32(255)
+                belief = tile.cut(marks.belief) * np.float32(1 / 255)
+                opacity = tile.cut(marks.opacity) * np.float32(1 / 255)
+                belief[tile.cut(mask) & ~todo] = 0
+                # A translucent mark lets the grain through.
+                lost = np.clip(2.5 * (belief * opacity)[tile.keep] - 1.25, 0, 1)
             else:
-                belief = opacity = tile.cut(left)[window] * np.float32(HIDDEN)
-            restored = self.model.run(
-                "repair",
-                image=with_channels(unit[window], 3)[None],
-                belief=belief[None, ..., None],
-                opacity=opacity[None, ..., None],
-            )["restored"][0, inside[0] - window[0].start, inside[1] - window[1].start]
-            restored = with_channels(restored, raw.shape[2]).clip(0, 1)
-            values = raw.astype(levels.working_type(raw.dtype))
-            span = levels.white - levels.black
-            new = restored.astype(values.dtype) * span + levels.black
-            new = np.where(left[place][:, None], new, values[rows, columns])
+                belief = opacity = todo * np.float32(HIDDEN)
+                lost = np.ones(stored.shape, np.float32)
+            restored = self._filled(
+                unit, belief, opacity, _window(stored, tile, self.model.geometry)
+            )
+            values = restored[tile.keep].astype(levels.working_type(raw.dtype), copy=False)
+            span, cores = levels.white - levels.black, stored & ~todo[tile.keep]
+            values = values * span + levels.black
+            if cores.any():
+                values[cores], lost[cores] = raw[cores], 1
             if grain:
-                new += span * _hiddenness(marks, place) * grain.at(*place).astype(values.dtype)
-            values[rows, columns] = new
-            yield Patch(values, mask[tile.write][..., None])
+                values += span * grain.over(*tile.write, lost).astype(values.dtype, copy=False)
+            yield Patch(values, stored[..., None])
+
+    def _filled(
+        self, unit: Array, belief: Array, opacity: Array, window: tuple[slice, ...]
+    ) -> Array:
+        """`unit` with the filler's values in that window."""
+        restored = self.model.run(
+            "repair",
+            image=with_channels(unit[window], 3)[None],
+            belief=belief[window][None, ..., None],
+            opacity=opacity[window][None, ..., None],
+        )["restored"][0]
+        np.clip(with_channels(restored, unit.shape[2]), 0, 1, out=unit[window])
+        return unit
 
 
 def _may_be_wide(mask: Array) -> bool:
@@ -138,18 +148,11 @@ def _may_be_wide(mask: Array) -> bool:
     return not cells_touched(~mask, CELL).all()
 
 
-def _window(places: tuple[Array, Array], geometry: Geometry) -> tuple[slice, ...]:
-    """The part of a tile on which the values at those rows and columns depend."""
+def _window(stored: Array, tile: Tile, geometry: Geometry) -> tuple[slice, ...]:
+    """The part of a tile on which the stored pixels of its kept part depend."""
     step, overlap = geometry.multiple, geometry.overlap
+    spans = (np.flatnonzero(stored.any(axis=1 - axis)) + tile.keep[axis].start for axis in (0, 1))
     return tuple(
-        slice(max(0, at.min() // step * step - overlap), (at.max() // step + 1) * step + overlap)
-        for at in places
+        slice(max(0, at[0] // step * step - overlap), (at[-1] // step + 1) * step + overlap)
+        for at in spans
     )
-
-
-def _hiddenness(marks: Marks | None, place: tuple[Array, Array]) -> Array | float:
-    """How much of the grain is lost: a translucent mark lets it through."""
-    if not marks:
-        return 1.0
-    cover = marks.belief[place] * (marks.opacity[place] / np.float32(255**2))
-    return np.clip(2.5 * cover - 1.25, 0, 1)[:, None]

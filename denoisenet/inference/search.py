@@ -1,5 +1,6 @@
 """Finds the marks of a whole picture: at its own scale, and in smaller copies for large ones."""
 
+import functools
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -18,13 +19,15 @@ from denoisenet.inference.unit_tiles import unit_tile
 from denoisenet.marks import CELL, LEAST_BELIEF, MARK_KINDS
 
 _SHRINK = 4
-_MEAN_OF_PIXELS = np.tile(np.eye(3, dtype=np.float32), (_SHRINK, 1)) / _SHRINK
 _SMALLEST_COPY = 48
 _COARSE_DOUBT = 1.5
 """Taken off the log-odds in a smaller copy, where every highlight is crisp."""
 _SENSITIVITY_SPAN = 8
 """In log-odds, from a sensitivity of 0 to one of 1."""
 _NOWHERE = -100
+_ODDS_STEPS = 10
+"""Log-odds are stored in a byte, in tenths."""
+_STRIP = 16 * CELL
 
 
 class Marks(NamedTuple):
@@ -57,6 +60,7 @@ class Search(NamedTuple):
         within: Array | None,
         lean: float,
         advance: Advance,
+        signature: str = "survey",
     ) -> Marks:
         plan = tiles(shape[0], shape[1], self.model.geometry)
         small = np.zeros((*(-(-side // _SHRINK) for side in shape), 3), np.float32)
@@ -66,14 +70,19 @@ class Search(NamedTuple):
                 image = with_channels(read(tile), 3)
                 _put(small, _shrunk(image), tile, _SHRINK)
                 if within is None or within[tile.write].any():
-                    yield tile, self.model.run("survey", image=image[None])
+                    yield tile, self.model.run(signature, image=image[None])
                 advance(1 / len(plan))
 
         marks = self._judged(surveys(), shape, within, lean)
         if min(small.shape[:2]) >= _SMALLEST_COPY:
             area = None if within is None else cells_touched(within, _SHRINK)
             large = self._at_all_scales(
-                lambda tile: tile.cut(small), small.shape[:2], area, lean - _COARSE_DOUBT, ignore
+                lambda tile: tile.cut(small),
+                small.shape[:2],
+                area,
+                lean - _COARSE_DOUBT,
+                ignore,
+                "survey_small",
             )
             _add_large(marks, large)
         if within is not None:
@@ -88,11 +97,11 @@ class Search(NamedTuple):
         lean: float,
     ) -> Marks:
         cells = [-(-side // CELL) for side in shape]
-        odds, opacity = np.full(shape, _NOWHERE, np.float32), np.zeros(shape, np.uint8)
+        odds, opacity = np.full(shape, -127, np.int8), np.zeros(shape, np.uint8)
         peaks = np.full((*cells, 1), _NOWHERE, np.float32)
         kinds = np.zeros((*cells, len(MARK_KINDS)), np.float32)
         for tile, seen in surveys:
-            _put(odds, seen["odds"][0, ..., 0], tile)
+            _put(odds, np.rint(_ODDS_STEPS * seen["odds"][0, ..., 0]).clip(-127, 127), tile)
             _put(opacity, 255 * seen["opacity"][0, ..., 0], tile)
             _put(peaks, seen["peaks"][0], tile, CELL)
             _put(kinds, seen["kinds"][0], tile, CELL)
@@ -102,9 +111,17 @@ class Search(NamedTuple):
         verdict = self.model.run(
             "judge", peaks=peaks[None] + lean, kinds=kinds[None], wanted=wanted
         )
-        odds += enlarged(verdict["shift"][0, ..., 0] + lean, CELL, shape)
-        np.tanh(np.multiply(odds, 0.5, out=odds), out=odds)  # a sigmoid that can't overflow
-        return Marks(np.multiply(odds + 1, 127.5, out=odds).astype(np.uint8), opacity)
+        return Marks(_beliefs(odds, verdict["shift"][0, ..., 0] + lean), opacity)
+
+
+def _beliefs(odds: Array, shift: Array) -> Array:
+    """In strips, so that no floats of the picture's size are held."""
+    belief = np.zeros(odds.shape, np.uint8)
+    for top in range(0, len(odds), _STRIP):
+        rows, cells = slice(top, top + _STRIP), shift[top // CELL : (top + _STRIP) // CELL]
+        shifted = odds[rows] / np.float32(_ODDS_STEPS) + enlarged(cells, CELL, odds[rows].shape)
+        belief[rows] = 127.5 * np.tanh(shifted / 2) + 127.5  # a sigmoid that can't overflow
+    return belief
 
 
 def _put(whole: Array, values: Array, tile: Tile, cell: int = 1) -> None:
@@ -117,9 +134,10 @@ def _put(whole: Array, values: Array, tile: Tile, cell: int = 1) -> None:
 
 
 def _shrunk(image: Array) -> Array:
-    height, width = (side // _SHRINK for side in image.shape[:2])
-    rows = image.reshape(height, _SHRINK, -1).mean(axis=1).reshape(-1, _SHRINK * 3)
-    return (rows @ _MEAN_OF_PIXELS).reshape(height, width, 3)
+    for _ in "yx":
+        image = functools.reduce(np.add, (image[start::_SHRINK] for start in range(_SHRINK)))
+        image = np.ascontiguousarray(image.swapaxes(0, 1))
+    return image / _SHRINK**2
 
 
 def _add_large(marks: Marks, large: Marks) -> None:

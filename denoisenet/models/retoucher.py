@@ -36,8 +36,7 @@ def _first_guess(centred: Tensor, known: Tensor) -> Tensor:
     kernel = np.repeat(_GUESS_LINE.astype(np.float32)[:, None, None, None], 4, axis=2)
     for one_way in (kernel, kernel.swapaxes(0, 1)):
         sums = ops.depthwise_conv(sums, one_way, padding="same")
-    colours, weights = ops.split(sums, [3], axis=3)
-    cells = colours / (weights + 1e-3)
+    cells = sums[..., :3] / (sums[..., 3:] + 1e-3)
     return depth_to_space(ops.conv(cells, _doubling_kernel(), padding="same"), 2)
 
 
@@ -92,19 +91,22 @@ class Retoucher(ImageModel):
         towards = (guess - centred) * marked
         inputs = ops.concatenate([centred, towards, belief, opacity * ops.relu(belief)], axis=3)
         outputs = ops.cast(self.filler(inputs), "float32")
-        change, repaint, gain = ops.split(outputs, [3, 4], axis=3)
+        change, repaint, gain = outputs[..., :3], outputs[..., 3:4], outputs[..., 4:]
         return 0.5 * (centred * (1 + gain) + towards * (1 + repaint) + change) + 0.5
 
     def survey(self, image: Tensor) -> dict[str, Tensor]:
         """Each pixel's `odds` and `opacity`, and each cell's `peaks` of those odds and `kinds`."""
-        odds, opacity, kinds = ops.split(self.find(image), [1, 2], axis=3)
-        weights = ops.sigmoid(odds) + 1e-4
-        kinds, weights = (ops.average_pool(part, CELL, CELL) for part in (kinds * weights, weights))
+        found = self.find(image)
+        odds, pairs = found[..., :1], ops.average_pool(found, 2, 2)
+        weights = ops.sigmoid(pairs[..., :1]) + 1e-4
+        kinds, weights = (
+            ops.average_pool(part, CELL // 2, CELL // 2) for part in (pairs * weights, weights)
+        )
         return {
             "odds": odds,
-            "opacity": ops.sigmoid(opacity),
+            "opacity": ops.sigmoid(found[..., 1:2]),
             "peaks": ops.max_pool(odds, CELL, CELL),
-            "kinds": ops.softmax(kinds / weights),
+            "kinds": ops.softmax(kinds[..., 2:] / weights),
         }
 
     def judge(self, peaks: Tensor, kinds: Tensor, wanted: Tensor) -> dict[str, Tensor]:
@@ -118,6 +120,8 @@ class Retoucher(ImageModel):
         wanted = (1, 1, 1, len(MARK_KINDS))
         return {
             "survey": Signature(self.survey, {"image": rgb}),
+            # The same again, so that LiteRT need not plan its memory anew for each scale.
+            "survey_small": Signature(self.survey, {"image": rgb}),
             "judge": Signature(self.judge, {"peaks": plane, "kinds": kinds, "wanted": wanted}),
             "repair": Signature(repair, {"image": rgb, "belief": plane, "opacity": plane}),
         }
