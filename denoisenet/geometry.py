@@ -19,6 +19,8 @@ class Geometry:
     """Height and width, for a model that takes one size only."""
     finds_marks: bool = False
     """The model has one more channel: a mask in, and the mask that it used out."""
+    fill_overlap: int = 0
+    """The smaller overlap of an inpainter's filler, where that runs apart from its finder."""
     takes_grey: bool = False
     """Grey need not be spread over three channels."""
 

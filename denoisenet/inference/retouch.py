@@ -10,7 +10,7 @@ from denoisenet.geometry import Geometry
 from denoisenet.image.grain import Grain
 from denoisenet.image.levels import Levels
 from denoisenet.image.page import Page
-from denoisenet.image.regions import cells_touched, widened
+from denoisenet.image.regions import cells_touched, enlarged, widened
 from denoisenet.inference.holes import shrink_holes
 from denoisenet.inference.inpaint import Inpaint, InpaintOptions
 from denoisenet.inference.model import Model
@@ -73,7 +73,7 @@ class Retouch(Inpaint):
         def fill(pixels: Array, holes: Array) -> Array:
             return self._fill_holes(Page(pixels, page.model, page.alpha), levels, holes, ignore)
 
-        if not _may_be_wide(mask):
+        if cells_touched(~mask, CELL).all():  # a quick test: a wide hole covers a whole cell
             return page, mask
         pixels, rims = shrink_holes(page, mask, fill, HOLE_RIM)
         return dataclasses.replace(page, pixels=pixels), rims
@@ -82,10 +82,11 @@ class Retouch(Inpaint):
         self, page: Page, levels: Levels, marks: Marks, found: Array
     ) -> tuple[Page, Array]:
         """Wide marks that hide the picture are holes too. Also returns their filled insides."""
-        solid = found & (marks.opacity > _SOLID)
-        if not _may_be_wide(solid):
+        solid = found & (marks.opacity > _SOLID) & marks.cores()
+        inner = ~widened(cells_touched(~solid, CELL))
+        if not inner.any():
             return page, np.zeros_like(found)
-        holes = widened(solid, HOLE_RIM // 2) & found
+        holes = found & enlarged(widened(inner, 3), CELL, found.shape)
         seen, rims = self._without_cores(page, levels, holes)
         return seen, holes & ~rims
 
@@ -143,14 +144,9 @@ class Retouch(Inpaint):
         return unit
 
 
-def _may_be_wide(mask: Array) -> bool:
-    """A quick test: a hole with a core covers a whole cell."""
-    return not cells_touched(~mask, CELL).all()
-
-
 def _window(stored: Array, tile: Tile, geometry: Geometry) -> tuple[slice, ...]:
     """The part of a tile on which the stored pixels of its kept part depend."""
-    step, overlap = geometry.multiple, geometry.overlap
+    step, overlap = geometry.multiple, geometry.fill_overlap
     spans = (np.flatnonzero(stored.any(axis=1 - axis)) + tile.keep[axis].start for axis in (0, 1))
     return tuple(
         slice(max(0, at[0] // step * step - overlap), (at[-1] // step + 1) * step + overlap)

@@ -66,8 +66,11 @@ class Retoucher(ImageModel):
         self.filler = UNet(8, 5, filler_widths, bottom_blocks=3)
         self._caution = dict(zip(Caution._fields, caution, strict=True))
         multiple = max(self.finder.multiple, self.filler.multiple, CELL)
-        overlap = max(self.finder.reach, _GUESS_REACH + self.filler.reach)
-        self.geometry = Geometry(3, multiple, overlap=overlap, tile=1024, finds_marks=True)
+        fill_overlap = -(-(_GUESS_REACH + self.filler.reach) // multiple) * multiple
+        overlap = max(self.finder.reach, fill_overlap)
+        self.geometry = Geometry(
+            3, multiple, overlap=overlap, finds_marks=True, fill_overlap=fill_overlap
+        )
         self.built = True
 
     def find(self, images: Tensor) -> Tensor:
@@ -85,7 +88,7 @@ class Retoucher(ImageModel):
         the pixel is hidden: its value has no effect at all.
         """
         hidden, marked = ops.relu(-belief), ops.abs(belief)
-        centred = (2 * images - 1) * (1 - hidden)
+        centred = (images - 0.5) * (2 - 2 * hidden)
         guess = _first_guess(centred, ops.square(ops.relu(1 - 2 * marked)))
         centred += hidden * guess
         towards = (guess - centred) * marked
