@@ -13,24 +13,24 @@ from denoisenet.corruptions.marks.drawing import Painter, Sketch, blurred, pick,
 from denoisenet.datasets import decoys
 from denoisenet.datasets.store import ImageStore
 
-_PAINTERS: list[tuple[Painter, int, float, float, float]] = [
-    # The kind (text, scratches, dust), then its weight on photographs, old prints and pages.
-    (text.overlay, 0, 13, 2, 0),
-    (text.subtitle, 0, 14, 2, 0),
-    (text.watermark, 0, 17, 5, 12),
-    (text.date_stamp, 0, 9, 9, 0),
-    (scratches.cracks, 1, 19, 26, 1),
-    (scratches.creases, 1, 2, 11, 1),
-    (scratches.crazing, 1, 0.5, 1.5, 0),
-    (scratches.flakes, 1, 0.5, 4, 0),
-    (scratches.scuffs, 1, 2, 9, 0),
-    (scratches.film_scratches, 1, 6, 8, 0),
-    (scratches.drawn_lines, 1, 9, 1.5, 0),
-    (dust.specks, 2, 17, 20, 1),
-    (dust.hairs, 2, 1, 2, 0),
-    (dust.spots, 2, 1, 3, 1),
+_PAINTERS: list[tuple[Painter, int, tuple[float, ...]]] = [
+    # The place in `MARK_KINDS`, then the weight in each of the settings below.
+    (text.overlay, 0, (9, 32, 2, 0)),
+    (text.subtitle, 0, (15, 10, 2, 0)),
+    (text.watermark, 0, (21, 11, 5, 12)),
+    (text.date_stamp, 0, (11, 3, 9, 0)),
+    (scratches.cracks, 1, (25, 5, 26, 1)),
+    (scratches.creases, 1, (2, 1, 10, 1)),
+    (scratches.crazing, 1, (0.5, 0.2, 1.5, 0)),
+    (scratches.flakes, 1, (0.3, 0.1, 3, 0)),
+    (scratches.scuffs, 1, (2, 1, 9, 0)),
+    (scratches.film_scratches, 1, (5, 5, 8, 0)),
+    (scratches.drawn_lines, 1, (6, 26, 1.5, 0)),
+    (dust.specks, 2, (24, 7, 22, 1)),
+    (dust.hairs, 2, (1, 0.5, 2, 0)),
+    (dust.spots, 2, (0.7, 0.3, 2.5, 1)),
 ]
-_PHOTOGRAPH, _PRINT, _PAGE = range(3)
+_PHOTOGRAPH, _LOSSLESS, _PRINT, _PAGE = range(4)
 _DECOYS = [
     (decoys.sign, 4),
     (decoys.bars, 3),
@@ -52,7 +52,7 @@ class Sample(NamedTuple):
     """0 where there is no mark, else 1 more than the mark's place in `MARK_KINDS`."""
     opacity: Array
     given: Array
-    """A user's mask, as 0 and 1, or all 0 if the marks are to be found."""
+    """A user's mask, as 0 and 1."""
     chances: Array
     """1x1x2 random bytes, with which the loss varies what the filler is told."""
 
@@ -91,16 +91,15 @@ def _regraded(image: Array, rng: Generator) -> Array:
     return np.clip(image, 0, 1)
 
 
-def _scene(store: ImageStore, side: int, rng: Generator) -> tuple[Array, int]:
+def _scene(store: ImageStore, side: int, setting: int, rng: Generator) -> Array:
     image = _photograph(store, side, rng)
-    setting = pick(rng, [(_PHOTOGRAPH, 62), (_PRINT, 32), (_PAGE, 6)])
     if setting == _PAGE:
         image = decoys.page(image, rng)
-        return decoys.code(image, rng) if rng.random() < 0.12 else image, setting
+        return decoys.code(image, rng) if rng.random() < 0.12 else image
     if rng.random() < 0.16:
         image = pick(rng, _DECOYS)(image, rng)
     image = _regraded(image, rng)
-    return scanning.aged(image, rng) if setting == _PRINT else image, setting
+    return scanning.aged(image, rng) if setting == _PRINT else image
 
 
 def _marked(clean: Array, setting: int, rng: Generator) -> tuple[Array, Array]:
@@ -112,7 +111,7 @@ def _marked(clean: Array, setting: int, rng: Generator) -> tuple[Array, Array]:
         families = int(rng.random() < 0.55)
     image, covers = clean, np.zeros_like(clean)
     for _ in range(families):
-        painter, kind, *_ = pick(rng, [(row, row[2:][setting]) for row in _PAINTERS])
+        painter, kind, _ = pick(rng, [(row, row[2][setting]) for row in _PAINTERS])
         painted, cover = painter(image, rng)
         if np.abs(painted - image).sum() <= _DULLEST * 3 * cover.sum():  # white on white: again
             painted, cover = painter(image, rng)
@@ -123,10 +122,10 @@ def _marked(clean: Array, setting: int, rng: Generator) -> tuple[Array, Array]:
 def _users_mask(marks: Array, rng: Generator) -> Array:
     """The marks, perhaps with a margin, and perhaps with brush strokes and boxes."""
     side = len(marks)
-    mask = ndimage.maximum_filter(marks, pick(rng, [(1, 6), (3, 3), (5, 1)]))
+    mask = ndimage.maximum_filter(marks, pick(rng, [(1, 15), (3, 4), (5, 1)]))
     if mask.mean() > 0.5:
         mask = np.zeros_like(mask)
-    if mask.mean() > 0.004 and rng.random() < 0.75:
+    if mask.mean() > 0.004 and rng.random() < 0.88:
         return mask
     sketch = Sketch(side, 1)
     for _ in range(rng.integers(2, 7)):
@@ -139,7 +138,7 @@ def _users_mask(marks: Array, rng: Generator) -> Array:
             points = drawing.path(
                 rng, start, rng.uniform(0, 6.3), spread(rng, 15, 150), step=10, wander=0.4
             )
-            sketch.line(points, spread(rng, 2, 18))
+            sketch.line(points, spread(rng, 1.5, 18))
     return mask | (sketch.cover() > 0)
 
 
@@ -148,12 +147,11 @@ def _largest(planes: Array) -> Array:
     return np.maximum(np.maximum(planes[..., 0], planes[..., 1]), planes[..., 2])
 
 
-def marked_sample(store: ImageStore, side: int, rng: Generator, *, masked: float = 0.3) -> Sample:
-    """`masked` is the chance that the sample comes with a user's mask."""
-    resampled = rng.random() < 0.25
+def marked_sample(store: ImageStore, side: int, rng: Generator) -> Sample:
+    setting = pick(rng, [(_PHOTOGRAPH, 47), (_LOSSLESS, 23), (_PRINT, 25), (_PAGE, 5)])
+    resampled = rng.random() < (0.35 if setting == _PRINT else 0.15)
     drawn_side = round(side / spread(rng, 0.7, 2.4)) if resampled else side
-    clean, setting = _scene(store, drawn_side, rng)
-    clean = clean.astype(np.float32)
+    clean = _scene(store, drawn_side, setting, rng).astype(np.float32)
     marked, covers = _marked(clean, setting, rng)
     if setting == _PRINT and rng.random() < 0.3:  # the scanner's own colours
         gamma, gain = rng.lognormal(0, 0.07, 3) * spread(rng, 0.8, 1.3), rng.uniform(0.8, 1.05)
@@ -161,7 +159,7 @@ def marked_sample(store: ImageStore, side: int, rng: Generator, *, masked: float
     grey = rng.random() < 0.1
     if grey:
         marked, clean = (with_channels(with_channels(image, 1), 3) for image in (marked, clean))
-    digital = setting != _PRINT and rng.random() < 0.36
+    digital = setting == _LOSSLESS or (setting == _PAGE and rng.random() < 0.4)
     soft = not digital and rng.random() < (0.45 if setting == _PRINT else 0.2)
     planes = np.concatenate([marked, clean, covers], axis=2, dtype=np.float32)
     marked, clean, covers = np.split(scanning.through_lens(planes, side, rng, soft=soft), 3, axis=2)
@@ -174,9 +172,7 @@ def marked_sample(store: ImageStore, side: int, rng: Generator, *, masked: float
         if digital
         else scanning.saved([marked, clean], rng, grey=grey)
     )
-    given = np.zeros_like(marks)
-    if rng.random() < masked:
-        given = _users_mask(opacity > 0.03, rng)
+    given = _users_mask(opacity > 0.03, rng)
     kind, opacity, given = (
         plane.astype(np.uint8)[..., None] for plane in (kind, to_uint8(opacity), given)
     )

@@ -3,6 +3,7 @@
 from keras import ops
 
 from denoisenet.arrays import Tensor
+from denoisenet.marks import HIDDEN
 from denoisenet.models.retoucher import Retoucher
 
 _CELL = 16
@@ -81,11 +82,14 @@ def mark_losses(
     wide, blurred_opacity = (_blurred(part, 5) for part in (wide, opacity))
     seen_opacity = ops.where(wide > belief, blurred_opacity, seen_opacity)
     belief = ops.maximum(belief, wide)
-    is_given = ops.max(given, axis=(1, 2, 3), keepdims=True)
     # False alarms count little, so that the filler does as it is told.
     counted = _widened(ops.cast(belief > 0.2, "float32"), 5) * (0.15 + 0.85 * _widened(marks, 5))
-    counted = is_given * given + (1 - is_given) * counted
-    error = model.fill(marked, (1 - is_given) * belief - given, seen_opacity) - clean
-    losses["fill_rmse"] = 3 * ops.sqrt(_mean(counted * ops.square(error)) + 4e-6)
-    losses["fill_mae"] = 3 * _mean(counted * ops.abs(error))
+    # Each sample is filled twice: where its marks were found, and under the user's mask.
+    marked, clean, belief, seen_opacity, counted = map(
+        ops.concatenate,
+        ([marked] * 2, [clean] * 2, [belief, HIDDEN * given], [seen_opacity] * 2, [counted, given]),
+    )
+    error = model.fill(marked, belief, seen_opacity) - clean
+    fills = ops.sqrt(_mean(counted * ops.square(error)) + 4e-6) + _mean(counted * ops.abs(error))
+    losses["fill_found"], losses["fill_given"] = ops.split(2 * fills, 2)
     return {"loss": sum(losses.values()), **losses}

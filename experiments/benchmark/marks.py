@@ -2,6 +2,7 @@
 
 import functools
 import runpy
+import sys
 import time
 import zlib
 from collections.abc import Callable
@@ -53,15 +54,20 @@ def _our_case(clean: Array, kind: str, index: int) -> Case:
     return marked, truth, cover > 0.03
 
 
+def _script(path: str) -> dict[str, Any]:
+    sys.path.append(str(Path(path).parent))  # it may import its neighbours
+    return runpy.run_path(path)
+
+
 def _cases(kind: str, pictures: list[Array]) -> list[Case]:
     if kind == "clean":
         return [(clean, clean, np.zeros(clean.shape[:2], bool)) for clean in pictures]
     if kind in _CRISP_PAINTERS and _CRISP.value:
-        damage = runpy.run_path(_CRISP.value)["damage"]
+        damage = _script(_CRISP.value)["damage"]
         pairs = [(damage(clean, kind, index), clean) for index, clean in enumerate(pictures)]
         return [(marked, clean, (marked != clean).any(axis=2)) for marked, clean in pairs]
     is_scripted = kind in _SOFT_PAINTERS and _WEAR.value
-    make = runpy.run_path(str(_WEAR.value))["wear"] if is_scripted else _our_case
+    make = _script(str(_WEAR.value))["wear"] if is_scripted else _our_case
     return [make(clean, kind, index) for index, clean in enumerate(pictures)]
 
 

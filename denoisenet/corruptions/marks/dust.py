@@ -34,7 +34,7 @@ def specks(image: Array, rng: Generator) -> Painted:
     )
     ragged, solid = rng.uniform(0, 0.4), min(1, rng.uniform(0.5, 1.5))
     faintest = 1 if crisp else rng.uniform(0.3, 0.9)
-    for _ in range(int(spread(rng, 4, 110 / max(1, radius)) * (side / 192) ** 2) + 1):
+    for _ in range(int(spread(rng, 8, 120 / max(1, radius)) * (side / 192) ** 2) + 1):
         size, strength = radius * rng.lognormal(0, variety), solid * rng.uniform(faintest, 1)
         sketch.blob(rng, rng.random(2) * side, size, ragged, strength)
     _fibres(sketch, side, int(spread(rng, 0.5, 10)), solid, rng)

@@ -71,7 +71,7 @@ def cracks(image: Array, rng: Generator) -> Painted:
             )
             draw(twig, thickness * rng.uniform(0.35, 0.9), depth + 1)
 
-    for index in range(int(spread(rng, 1, 6))):
+    for index in range(int(spread(rng, 1.4, 6.5))):
         length, heading = side * spread(rng, 0.2, 2), rng.uniform(0, 2 * np.pi)
         if rng.random() < 0.2:  # along a fold
             heading = np.pi / 2 * rng.integers(4) + rng.normal(0, 0.04)
