@@ -111,8 +111,10 @@ class Inpaint(Operation[InpaintOptions]):
 
     @classmethod
     def check(cls, model: Model, options: InpaintOptions) -> None:
-        for flag in options.search_controls():
-            raise DenoisenetError(f"this model has no {flag}; the shipped inpainter has")
+        for flag in sorted(set(options.search_controls()) - {"--within"}):
+            raise DenoisenetError(
+                f"this model has no {flag}; one from `train --preset inpaint` has"
+            )
         if options.grow and options.mask is None and not model.geometry.finds_marks:
             raise DenoisenetError("this model finds no marks, so --grow needs --mask")
 
@@ -150,6 +152,7 @@ class Inpaint(Operation[InpaintOptions]):
         if mask is not None and self.model.geometry.finds_marks:
             seen, left = self._without_wide_holes(page, levels, mask)
         used = np.zeros(page.pixels.shape[:2], bool) if mask is None else mask
+        area = self.options.area_for(page) if mask is None else None
 
         def patch(channels: slice, tile: Tile) -> Patch:
             unit, raw, valid = unit_tile(seen, channels, tile, levels)
@@ -160,6 +163,8 @@ class Inpaint(Operation[InpaintOptions]):
                 values = np.where(left[tile.write][..., None], values, raw)
                 return Patch(values, used[tile.write][..., None])
             changed = valid if found is None else valid & found[tile.keep][..., None]
+            if area is not None:
+                changed = changed & area[tile.write][..., None]
             used[tile.write] |= changed.any(axis=2)
             return Patch(values, changed)
 
