@@ -151,7 +151,7 @@ def marked_sample(store: ImageStore, side: int, rng: Generator) -> Sample:
     setting = pick(rng, [(_PHOTOGRAPH, 47), (_LOSSLESS, 23), (_PRINT, 25), (_PAGE, 5)])
     resampled = rng.random() < (0.35 if setting == _PRINT else 0.15)
     drawn_side = round(side / spread(rng, 0.7, 2.4)) if resampled else side
-    clean = _scene(store, drawn_side, setting, rng).astype(np.float32)
+    clean: Array = _scene(store, drawn_side, setting, rng).astype(np.float32)
     marked, covers = _marked(clean, setting, rng)
     if setting == _PRINT and rng.random() < 0.3:  # the scanner's own colours
         gamma, gain = rng.lognormal(0, 0.07, 3) * spread(rng, 0.8, 1.3), rng.uniform(0.8, 1.05)
