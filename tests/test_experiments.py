@@ -143,6 +143,15 @@ def test_the_benchmark_scores_every_method(tmp_path):
     assert all(row["psnr"] > before[row["damage"]] + 3 for row in rows if row["method"] != "input")
 
 
+def test_the_benchmark_of_marks_scores_each_repair(tmp_path):
+    done = script("benchmark.marks", tmp_path, "--quick")
+    assert done.returncode == 0, done.stderr
+    rows = json.loads((tmp_path / "benchmark/marks.json").read_text())["rows"]
+    scores = {row["method"]: row["psnr"] for row in rows}
+    assert min(scores["inpaint, mask"], scores["telea, mask"]) > scores["input"] + 3
+    assert scores["inpaint"] >= scores["input"]
+
+
 def test_a_higher_quality_is_measured_as_a_larger_file(tmp_path):
     done = script("benchmark.saving", tmp_path, "--quick")
     assert done.returncode == 0, done.stderr

@@ -15,11 +15,12 @@ from PIL import Image
 import denoisenet
 from denoisenet.export import FORMATS, exporter, writers
 from denoisenet.export.decoding import decoded
+from denoisenet.inference.runtimes import RUNTIMES
 from denoisenet.models.base import Signature
 from denoisenet.models.saving import load_model
 from denoisenet.training.settings import make_settings
 from denoisenet.training.train import train
-from tests.helpers import add_noise, make_faces, read, sample
+from tests.helpers import ROOT, add_noise, make_faces, psnr, read, sample
 from tests.pins import STORED
 from tests.test_safe_writing import room_for
 
@@ -101,9 +102,23 @@ def test_the_denoiser_exports_with_its_notes_and_a_bytes_signature(tmp_path, cli
     assert (wide.dtype, grey.dtype, grey.shape) == (np.uint16, np.uint8, (64, 9))
 
 
-@pytest.mark.parametrize(
-    ("model", "sigma"), [("inpaint", None), ("thesis_relu", None), ("dct", 25)]
-)
+def test_an_exported_inpainter_finds_marks_or_takes_a_mask(tmp_path, cli):
+    check_exports(cli, tmp_path, "inpaint", IMAGES)
+    clean = read(ROOT / "data/samples/cat.png")[:171, :203]
+    marked = read(ROOT / "data/marked.png")[:171, :203]
+    mask = (marked != clean).any(axis=2)
+    inputs = {"image": marked[None] / np.float32(255), "mask": np.float32(mask[None, ..., None])}
+    by_mask, blind = (psnr(clean, denoisenet.inpaint(marked, mask=m)) for m in (mask, None))
+    for format in FORMATS:
+        run = RUNTIMES[format](tmp_path / format, 1)
+        result = 255 * run("serving_masked", inputs)["restored"][0]
+        np.testing.assert_allclose(result[~mask], marked[~mask], atol=1e-3)
+        assert psnr(clean, result) > by_mask - 0.3
+        result = 255 * run("serving_default", {"image": inputs["image"]})["restored"][0]
+        assert psnr(clean, result) > max(blind - 0.5, psnr(clean, marked) + 6)
+
+
+@pytest.mark.parametrize(("model", "sigma"), [("thesis_relu", None), ("dct", 25)])
 def test_the_other_named_models_export(model, sigma, tmp_path, cli):
     check_exports(cli, tmp_path, model, IMAGES, ("litert", "onnx"), sigma)
 
