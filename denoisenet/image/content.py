@@ -73,10 +73,14 @@ def _swept(flags: Array, combine: Callable[[Array, Array], Array]) -> Array:
 
 def flat_areas(pixels: Array) -> Array | None:
     """HxW, and true inside areas of one colour. None if there is no such area."""
-    # Every flat square holds a 3x3 of every third pixel.
-    probes = pixels[::3, ::3, pixels.shape[2] // 2].copy()[..., None]
-    level = _level_squares(probes)
-    if min(pixels.shape[:2]) <= _FLAT_SPAN or not (level[1:, 1:] & level[:-1, :-1]).any():
+    if min(pixels.shape[:2]) <= _FLAT_SPAN:
+        return None
+    # A flat square holds a 3x3 of every third pixel, which is much quicker to rule out.
+    level = functools.reduce(
+        np.logical_and,
+        (_level_squares(pixels[::3, ::3, c, None].copy()) for c in range(pixels.shape[2])),
+    )
+    if not (level[1:, 1:] & level[:-1, :-1]).any():
         return None
     corners = _swept(_level_squares(pixels), np.logical_and)
     inside = _swept(np.pad(corners, _FLAT_SPAN), np.logical_or)

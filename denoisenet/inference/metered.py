@@ -19,6 +19,8 @@ from denoisenet.inference.tiling import Tile, tiles
 
 _IS_CHROMA = np.tile(np.repeat([False, True], 3), SCALES)
 _FEW_LEVELS = 40
+_CROWDED_BYTES = 300 << 20
+"""Beside a larger page, smaller tiles save more memory than they cost time."""
 _NEXT_TO_NONE = 0.3
 """Of the picture's typical finest detail."""
 
@@ -47,11 +49,14 @@ class MeteredDenoise(Operation[DenoiseOptions]):
     def restore(self, step: Step) -> Restored:
         page = _without_hidden(step.page)
         readings: list[Reading] = []
+        geometry = self.model.geometry
+        if page.pixels.nbytes > _CROWDED_BYTES:
+            geometry = dataclasses.replace(geometry, tile=geometry.tile * 5 // 8)
 
         def plan(channels: slice) -> list[Tile]:
             rows, columns = content.inside_borders(page, channels)
             size = rows.stop - rows.start, columns.stop - columns.start
-            return tiles(*size, self.model.geometry, rows.start, columns.start)
+            return tiles(*size, geometry, rows.start, columns.start)
 
         def patches(channels: slice, plan: list[Tile]) -> Iterator[Patch | None]:
             first, last = plan[0].write, plan[-1].write
@@ -62,7 +67,7 @@ class MeteredDenoise(Operation[DenoiseOptions]):
             readings.append(measure(self.model, sample))
             return self._patches(sample, readings[-1], plan)
 
-        pixels = over_tiles(page, self.model.geometry, patches, step.advance, plan_for=plan)
+        pixels = over_tiles(page, geometry, patches, step.advance, plan_for=plan)
         findings = _findings(readings, page) if self.options.strength else {}
         return Restored(dataclasses.replace(step.page, pixels=pixels), findings=findings)
 

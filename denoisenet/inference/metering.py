@@ -117,7 +117,7 @@ class Reading:
     def has_impulses(self) -> bool:
         return bool(self.spectrum[-1] > 0)
 
-    @property
+    @cached_property
     def relative_level(self) -> float:
         """The noise's RMS at middling brightness, over the picture's typical finest detail."""
         return float(

@@ -54,7 +54,7 @@ class Model:
         with self._turn:
             self._runtime = self._runtime or self._open()
             outputs = self._runtime(signature, inputs)
-        if not all(np.isfinite(output).all() for output in outputs.values()):
+        if not all(np.isfinite([output.min(), output.max()]).all() for output in outputs.values()):
             raise DenoisenetError("the model gave values that are not numbers")
         return outputs
 

@@ -35,7 +35,7 @@ class MeteredDenoiser(ImageModel):
         super().__init__({"widths": tuple(widths), "blocks": tuple(map(tuple, blocks))}, **kwargs)
         self.meter = Meter()
         self.pyramid = Pyramid(widths, blocks)
-        self.geometry = Geometry(3, Pyramid.multiple, MARGIN, self.pyramid.reach, tile=1280)
+        self.geometry = Geometry(3, Pyramid.multiple, MARGIN, self.pyramid.reach, tile=1024)
         self.built = True
 
     def signatures(self) -> dict[str, Signature]:
