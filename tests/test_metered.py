@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+from ai_edge_litert import schema_py_generated as schema
+from ai_edge_litert.tools import flatbuffer_utils
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
@@ -12,6 +14,7 @@ from denoisenet.image.page import Page
 from denoisenet.models import int8
 from denoisenet.models.profile import spectrum_of, variance_at
 from denoisenet.models.pyramid import impulse_repair
+from denoisenet.runs import find_run
 
 
 def test_white_noise_has_a_flat_spectrum_and_grey_noise_no_chroma():
@@ -44,6 +47,22 @@ def test_training_rounds_as_the_converted_model_does(allowed):
     for part, arguments in (("value", (values, allowed)), ("kernel", (values,))):
         trained, run = (getattr(a, part)(*arguments) for a in (int8.ROUNDED, int8.MARKED))
         np.testing.assert_allclose(trained, run, atol=1e-5)
+
+
+@pytest.mark.parametrize("name", ["denoise", "denoise_fast"])
+def test_the_trunk_is_one_int8_region_and_the_meter_is_float(name):
+    model = flatbuffer_utils.read_model(str(find_run(name).litert_file))
+    graphs = {
+        entry.signatureKey: model.subgraphs[entry.subgraphIndex] for entry in model.signatureDefs
+    }
+    assert all(tensor.type != schema.TensorType.INT8 for tensor in graphs[b"meter"].tensors)
+    graph, after_trunk = graphs[b"noise"], set()
+    for operator in graph.operators:
+        kind = model.operatorCodes[operator.opcodeIndex].builtinCode
+        if kind == schema.BuiltinOperator.DEQUANTIZE or after_trunk & set(operator.inputs):
+            assert graph.tensors[operator.outputs[0]].type == schema.TensorType.FLOAT32
+            after_trunk.update(operator.outputs)
+    assert graph.outputs[0] in after_trunk
 
 
 @given(st.integers(0, 99), st.integers(1, 14), st.integers(1, 14))

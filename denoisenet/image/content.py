@@ -4,6 +4,7 @@ Every function takes HxWxC pixels of any type. `valid` has their shape.
 """
 
 import functools
+import itertools
 import operator
 from collections.abc import Callable
 
@@ -16,6 +17,8 @@ Area = tuple[slice, slice]
 _FLAT_SPAN = 8
 """An area is flat if it holds a square with this many steps across, and no change."""
 _STRIP = 128
+_PROBES = 64
+_FEW_VALUES = 8
 _LEVEL_SHARE = 0.6
 """In labels, more pixels than this equal the next one."""
 _LONE_SHARE = 0.02
@@ -63,6 +66,25 @@ def value_range(page: Page, area: Area, channels: slice) -> Array:
     return np.nan_to_num(np.array([np.fmin.reduce(ends), np.fmax.reduce(ends)], np.float64))
 
 
+def fill_areas(page: Page) -> Array | None:
+    """HxWxC, and true in areas of one value that lies far from a channel's other values."""
+    height, width, _ = page.pixels.shape
+    rows, stride = slice(0, None, height // _PROBES + 1), width // _PROBES + 1
+    probes, beside = (page.pixels[rows, start : start + width - 1 : stride] for start in (0, 1))
+    valid, fills = page.valid(lambda array: array[rows, : width - 1 : stride]), None
+    for channel in itertools.chain(*page.channel_groups()):
+        values, nexts = (part[..., channel][valid[..., channel]] for part in (probes, beside))
+        for end in (values.min(), values.max()) if values.size else ():
+            at_end = values == end
+            if np.mean(nexts[at_end] == end) < _LEVEL_SHARE:
+                continue
+            distances = np.unique(np.abs(values[~at_end] / 2.0 - end / 2.0))
+            if len(distances) > _FEW_VALUES and 5 * distances[0] > distances[-1]:
+                fills = np.zeros(page.pixels.shape, bool) if fills is None else fills
+                fills[..., channel] |= page.pixels[..., channel] == end
+    return fills
+
+
 def _swept(flags: Array, combine: Callable[[Array, Array], Array]) -> Array:
     """Combines each square of `_FLAT_SPAN` flags."""
     for shift in 2 ** np.arange(int(np.log2(_FLAT_SPAN))):
@@ -93,10 +115,20 @@ def _level_squares(pixels: Array) -> Array:
     return _all_channels(across[1:] & across[:-1] & (pixels[1:, 1:] == pixels[:-1, 1:]))
 
 
+def _is_dithered(cells: Array) -> bool:
+    """A few values, whose steps undo each other more than white noise's, which correlate -0.5."""
+    if not cells.size or len(np.unique(cells[:, ::8, ::4, 0])) > _FEW_VALUES:
+        return False
+    steps = np.diff(cells.astype(np.float64), axis=2)
+    return bool(np.mean(steps[:, :, 1:] * steps[:, :, :-1]) < -0.58 * np.mean(steps**2))
+
+
 def is_drawn(cells: Array, valid: Array) -> bool:
-    """Whether these NxSxSxC samples come from labels, a mask or a dither of two values."""
+    """Whether these NxSxSxC samples come from labels, a mask or a dither."""
     channels = (cells[..., c][valid[..., c]] for c in range(cells.shape[3]))
     if all(((c == c.min()) | (c == c.max())).all() for c in channels if c.size):
+        return True
+    if _is_dithered(cells[valid.all(axis=(1, 2, 3))]):
         return True
     known = _all_channels(valid)[:, 1:-1, 1:-1]
 

@@ -7,34 +7,43 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from denoisenet.arrays import Array
-from denoisenet.geometry import MARGIN, SCALES
+from denoisenet.geometry import MARGIN
 from denoisenet.image import content
 from denoisenet.image.gaps import filled
 from denoisenet.image.page import Page
 from denoisenet.inference.denoise import DenoiseOptions
-from denoisenet.inference.metering import Reading, Sample, along_rows, in_units, measure
+from denoisenet.inference.metering import (
+    Reading,
+    Sample,
+    along_rows,
+    in_units,
+    measure,
+    working_type,
+)
 from denoisenet.inference.operation import Findings, Operation, Restored, Step
 from denoisenet.inference.tile_loop import EVERYWHERE, Patch, over_tiles
 from denoisenet.inference.tiling import Tile, tiles
 
-_IS_CHROMA = np.tile(np.repeat([False, True], 3), SCALES)
+_MEAN = np.full((3, 1), 1 / 3, np.float32)
 _FEW_LEVELS = 40
 _CROWDED_BYTES = 300 << 20
 """Beside a larger page, smaller tiles save more memory than they cost time."""
-_NEXT_TO_NONE = 0.3
-"""Of the picture's typical finest detail."""
+_NEXT_TO_NONE = 0.2
+"""Noise of less prominence stays, as removing it would cost as much as it gains."""
 
 
-def _without_hidden(page: Page) -> Page:
-    """What lies under alpha 0 is no part of the picture, unless that is all of it."""
-    if not page.alpha:
-        return page
-    hidden = page.pixels[..., page.alpha[0], None] == 0
-    if hidden.all() or not hidden.any():
-        return page
-    return dataclasses.replace(
-        page, missing=hidden if page.missing is None else hidden | page.missing
+def _measurements(page: Page) -> Page:
+    """Marks as missing what lies under alpha 0, unless that is all, and any fill value."""
+    masks = [] if page.missing is None else [page.missing]
+    if page.alpha:
+        hidden = page.pixels[..., page.alpha[0], None] == 0
+        masks += [hidden] if hidden.any() and not hidden.all() else []
+    page = dataclasses.replace(
+        page, missing=functools.reduce(np.logical_or, masks) if masks else None
     )
+    if (fills := content.fill_areas(page)) is not None:
+        return dataclasses.replace(page, missing=functools.reduce(np.logical_or, masks, fills))
+    return page
 
 
 def _dither(rows: slice, columns: slice) -> Array:
@@ -47,8 +56,8 @@ class MeteredDenoise(Operation[DenoiseOptions]):
     """Each group of channels of each page stands alone."""
 
     def restore(self, step: Step) -> Restored:
-        page = _without_hidden(step.page)
-        readings: list[Reading] = []
+        page = _measurements(step.page)
+        levels = [0.0]
         geometry = self.model.geometry
         if page.pixels.nbytes > _CROWDED_BYTES:
             geometry = dataclasses.replace(geometry, tile=geometry.tile * 5 // 8)
@@ -64,11 +73,18 @@ class MeteredDenoise(Operation[DenoiseOptions]):
             sample = Sample(page, area, channels)
             if not self.options.strength or content.is_drawn(*sample.examined):
                 return (None for _ in plan)
-            readings.append(measure(self.model, sample))
-            return self._patches(sample, readings[-1], plan)
+            reading = measure(self.model, sample)
+            most = max(1, self.options.strength * max(1, self.options.colour_strength))
+            if most * reading.prominence < _NEXT_TO_NONE and not reading.has_impulses:
+                return (None for _ in plan)
+            levels.append(reading.level)
+            return self._patches(sample, reading, plan)
 
         pixels = over_tiles(page, geometry, patches, step.advance, plan_for=plan)
-        findings = _findings(readings, page) if self.options.strength else {}
+        under_rounding = page.pixels.dtype.kind != "f" and max(levels) < 0.5
+        findings = (
+            {"noise": 0.0 if under_rounding else max(levels)} if self.options.strength else {}
+        )
         return Restored(dataclasses.replace(step.page, pixels=pixels), findings=findings)
 
     def _patches(self, sample: Sample, reading: Reading, plan: list[Tile]) -> Iterator[Patch]:
@@ -112,27 +128,28 @@ class MeteredDenoise(Operation[DenoiseOptions]):
             for span, part in zip(tile, sample.area, strict=True)
         )
         place = reading.place_at(*corner, *(side - 2 * MARGIN for side in raw.shape[:2]))
-        luma = self.options.strength
-        chroma = luma * self.options.colour_strength if raw.shape[2] == 3 else luma
-        raised = np.append(np.log(np.maximum(np.where(_IS_CHROMA, chroma, luma), 1)), (0, 0))
-        noise = self.model.run(
-            "noise_and_impulses" if reading.has_impulses else "noise",
-            image=in_units(raw, reading.middle, reading.unit)[None],
-            knots=reading.knots[None],
-            variances=reading.variances[None],
-            place=np.ascontiguousarray(place)[None, ..., None],
-            spectrum=(reading.spectrum + raised).astype(np.float32)[None],
-        )["noise"][0]
+        image = in_units(raw, reading.middle, reading.unit)[None]
         rows, columns = (slice(part.start - MARGIN, part.stop - MARGIN) for part in tile.keep)
-        noise = noise[rows, columns]
-        if raw.shape[2] == 1:
-            noise = noise @ np.full((3, 1), 1 / 3, np.float32)
-        noise = noise.astype(np.result_type(raw, np.float32), copy=False)
-        with np.errstate(over="ignore"):
-            noise *= along_rows(reading.unit, noise)
-            if min(luma, chroma) < 1:
-                grey = noise.mean(axis=2, keepdims=True)
-                noise = min(luma, 1) * grey + min(chroma, 1) * (noise - grey)
+
+        def removed(strength: float) -> Array:
+            noise = self.model.run(
+                "noise_and_impulses" if reading.has_impulses else "noise",
+                image=image,
+                knots=reading.knots[None],
+                variances=reading.variances[None] * np.float32(max(strength, 1) ** 2),
+                place=np.ascontiguousarray(place)[None, ..., None],
+                spectrum=reading.spectrum[None],
+            )["noise"][0, rows, columns]
+            noise = noise if raw.shape[2] == 3 else noise @ _MEAN
+            noise = noise.astype(working_type(raw, reading.unit), copy=False)
+            noise *= along_rows(reading.unit * min(strength, 1), noise)
+            return noise
+
+        with np.errstate(over="ignore", invalid="ignore"):
+            noise = removed(self.options.strength)
+            if self.options.colour_strength != 1 and raw.shape[2] == 3:
+                colour = removed(self.options.strength * self.options.colour_strength)
+                noise = colour + (noise - colour) @ _MEAN
             values = np.subtract(raw[tile.keep], noise, out=noise)
         np.maximum(values, along_rows(reading.bounds[0], values), out=values)
         np.minimum(values, along_rows(reading.bounds[1], values), out=values)
@@ -145,14 +162,3 @@ class MeteredDenoise(Operation[DenoiseOptions]):
             return "found next to no noise" if levels else ""
         level = np.median([level for level in levels if level])
         return f"found noise of about {level:.3g} (RMS, in the file's own values)"
-
-
-def _findings(readings: Sequence[Reading], page: Page) -> Findings:
-    """The noisiest group's level, or 0 if there is next to none."""
-    least = 0 if page.pixels.dtype.kind == "f" else 0.4
-    levels = [
-        reading.relative_level * float(reading.unit.mean())
-        for reading in readings
-        if reading.relative_level > _NEXT_TO_NONE
-    ]
-    return {"noise": max((level for level in levels if level > least), default=0.0)}

@@ -23,10 +23,14 @@ def along_rows(values: Array, like: Array) -> Array:
     return np.tile(values.astype(like.dtype), (like.shape[1], 1))
 
 
+def working_type(pixels: Array, unit: Array) -> np.dtype:
+    is_ordinary = 1e-20 < unit.min() <= unit.max() < 1e20
+    return np.result_type(pixels, np.float32 if is_ordinary else np.float64)
+
+
 def in_units(pixels: Array, middle: Array, unit: Array) -> Array:
     """HxWx3 float32, from one channel or three."""
-    is_ordinary = 1e-20 < unit.min() <= unit.max() < 1e20
-    values = pixels.astype(np.result_type(pixels, np.float32 if is_ordinary else np.float64))
+    values = pixels.astype(working_type(pixels, unit))
     with np.errstate(over="ignore", invalid="ignore"):
         values -= along_rows(middle, values)
         values *= along_rows(1 / unit, values)
@@ -118,11 +122,16 @@ class Reading:
         return bool(self.spectrum[-1] > 0)
 
     @cached_property
-    def relative_level(self) -> float:
-        """The noise's RMS at middling brightness, over the picture's typical finest detail."""
-        return float(
-            np.sqrt(np.median(self.variances[2:-2], axis=0).mean() * np.median(self.place))
-        )
+    def level(self) -> float:
+        """The noise's RMS at middling brightness, in the page's own values."""
+        middling = self.variances[len(self.variances) // 2] * np.exp(np.log(self.place).mean())
+        return float(np.mean(np.sqrt(middling) * self.unit))
+
+    @cached_property
+    def prominence(self) -> float:
+        """The noise where it is strong, over the picture's typical finest detail."""
+        by_brightness = np.sort(self.variances[1:-1].mean(axis=1))[-3]
+        return float(np.sqrt(by_brightness * self.place.max()))
 
     def place_at(self, top: int, left: int, height: int, width: int) -> Array:
         """`place` for each square of a part of the measured area, interpolated."""

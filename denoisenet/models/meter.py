@@ -140,7 +140,8 @@ class Meter(keras.layers.Layer):
         varies = ops.cast(greatest > least, "float32") * usable
         valid = ops.max(varies, axis=3, keepdims=True) + 1e-9
         fine = _mixed(ops.relu(statistics[..., 9:18]), _BY_CHANNEL)
-        fine += ops.square(1e-4 * (greatest - least))
+        span = bounds[:, None, 1:] - bounds[:, None, :1]
+        fine += ops.square(1e-4 * (greatest - least)) + ops.square(1e-9 * span)
         typical = ops.exp(_mean(ops.log(fine + 1e-30), varies))
         fine += 1e-8 * typical + (1 - varies) * 1e-2 * typical
         own = ops.log(fine / typical) / 2
@@ -158,7 +159,8 @@ class Meter(keras.layers.Layer):
 
         whole = self.whole(context)
         spectrum, balance = whole[..., :-3], whole[..., -3:]
-        balance = ops.tanh(balance) * ops.minimum(1e4 * _mean(colour, valid), 1)
+        balance = ops.tanh(balance) - ops.mean(ops.tanh(balance), axis=3, keepdims=True)
+        balance *= ops.minimum(1e4 * _mean(colour, valid), 1)
         scale = ops.sqrt(typical)
         knots, variances = self._curve(mean, knots, bounds, scale, guesses, weights, valid, context)
         misses = guesses - ops.log(variance_at(mean, knots, variances)) / 2

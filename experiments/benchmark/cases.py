@@ -31,9 +31,13 @@ def _own_damage(clean: Array, kind: str, index: int) -> Array:
 def load_case(
     folder: Path, kind: str, damage_script: str | None, limit: int | None
 ) -> list[tuple[Array, Array]]:
-    """Clean and damaged images. The kind `real` reads the subfolders `clean` and `noisy`."""
+    """Clean and damaged images. The kind `real` reads the subfolders `clean` and `noisy`,
+    and of `FOLDER:PREFIX` only the files whose names start so.
+    """
     if kind == "real":
-        pairs = matched(folder / "clean", folder / "noisy")[:limit]
+        name, _, prefix = folder.name.partition(":")
+        pairs = matched(*(folder.with_name(name) / side for side in ("clean", "noisy")))
+        pairs = [pair for pair in pairs if pair[1].name.startswith(prefix)][:limit]
         return [(np.asarray(Image.open(a)), np.asarray(Image.open(b))) for _, a, b in pairs]
     damage: Callable[[Array, str, int], Array] = (
         runpy.run_path(damage_script)["damage"] if damage_script else _own_damage

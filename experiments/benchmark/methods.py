@@ -75,6 +75,7 @@ def _ours(model: str, noisy: Array, hints: Hints) -> Array:
 METHODS: dict[str, Method] = {
     "input": lambda image, hints: image,
     "denoise": functools.partial(_ours, "denoise"),
+    "denoise_fast": functools.partial(_ours, "denoise_fast"),
     "thesis_relu": functools.partial(_ours, "thesis_relu"),
     "inpaint": lambda image, hints: denoisenet.inpaint(image),
     "inpaint --mask": lambda image, hints: denoisenet.inpaint(image, mask=hints.mask),

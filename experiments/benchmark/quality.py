@@ -33,8 +33,13 @@ _DENOISING = [
         ("kodak24", kind)
         for kind in ("gauss15", "gauss50", "poisson", "speckle", "impulse", "jpeg", "clean", "text")
     ),
-    *(("cbsd68", "gauss25"), ("bsd68", "gauss25"), ("camera", "real"), ("microscopy", "real")),
+    *(
+        ("cbsd68", "gauss25"),
+        ("bsd68", "gauss25"),
+    ),
+    *((name, "real") for name in ("phone/test", "camera:Nikon", "fmd", "microscopy")),
 ]
+_OURS = ["denoise", "denoise_fast"]
 
 
 def _plan(peers: list[str]) -> list[tuple[tuple[str, str], list[str]]]:
@@ -42,8 +47,8 @@ def _plan(peers: list[str]) -> list[tuple[tuple[str, str], list[str]]]:
     rivals = ["thesis_relu", "dct", "non-local means", "wavelet", *peers]
     if _CBM3D.value and not QUICK.value and importlib.util.find_spec("bm3d"):
         rivals.append("cbm3d")
-    plan = [(_MAIN, ["input", "denoise", *rivals])]
-    plan += [(case, ["input", "denoise"]) for case in _DENOISING]
+    plan = [(_MAIN, ["input", *_OURS, *rivals])]
+    plan += [(case, ["input", *_OURS]) for case in _DENOISING]
     plan += [(("kodak24", "clean"), ["inpaint"])]
     plan += [
         (("kodak24", kind), ["input", "inpaint", "inpaint --mask", "telea"])
@@ -64,7 +69,7 @@ def measure(name: str, kind: str, pairs: list[tuple[Array, Array]]) -> dict[str,
     )
     seconds = time.perf_counter() - start
     # A denoiser must keep lettering, so there it is scored against its own input.
-    targets = [pair[1] if (name, kind) == ("denoise", "text") else pair[0] for pair in pairs]
+    targets = [pair[1] if name in _OURS and kind == "text" else pair[0] for pair in pairs]
     scores = [
         [score(a, b, 255) for score in (metrics.psnr, metrics.ssim)]
         for a, b in zip(targets, results, strict=True)
@@ -73,6 +78,7 @@ def measure(name: str, kind: str, pairs: list[tuple[Array, Array]]) -> dict[str,
     megapixels = sum(hint.mask.size for hint in hints) / 1e6
     return {
         "psnr": round(psnr, 3),
+        "worst_psnr": round(min(score for score, _ in scores), 3),
         "ssim": round(ssim, 4),
         "seconds_per_megapixel": round(seconds / megapixels, 3),
         "peak_megabytes": round(peak / 1e6),
@@ -85,7 +91,7 @@ def _draw(rows: list[dict[str, Any]]) -> Figure:
     for row in rows:
         if (row["set"], row["damage"]) == _MAIN and row["method"] != "input":
             point = row["seconds_per_megapixel"], row["psnr"]
-            axes.scatter(*point, color="tab:red" if row["method"] == "denoise" else "tab:blue")
+            axes.scatter(*point, color="tab:red" if row["method"] in _OURS else "tab:blue")
             axes.annotate(
                 row["method"], point, (6, -3), textcoords="offset points", parse_math=False
             )

@@ -56,7 +56,7 @@ def _timed(*arguments: object, repeats: int = 1) -> dict[str, float]:
     return {"seconds": round(min(times), 2), "peak_mebibytes": round(peak / 2**20)}
 
 
-def _ours(source: Path, repeats: int = 1) -> dict[str, float]:
+def _ours(source: Path, repeats: int = 1, model: str = "denoise") -> dict[str, float]:
     return _timed(
         "-m",
         "denoisenet",
@@ -65,6 +65,7 @@ def _ours(source: Path, repeats: int = 1) -> dict[str, float]:
         "--output",
         source.with_name(*output_names([f"out{source.suffix}"], None)),
         "--overwrite",
+        f"--model={model}",
         repeats=repeats,
     )
 
@@ -90,10 +91,17 @@ def main() -> None:
             path, repeats = Path(folder, name), 1 if QUICK.value else repeats
             Image.fromarray(_picture(height // shrink, width // shrink)).save(path)
             rows[name] = _ours(path, repeats)
+            rows[f"{name}, denoise_fast"] = _ours(path, repeats, "denoise_fast")
             if _FFDNET.value and name != "48mp.jpg":
                 rows[f"{name}, FFDNet"] = _timed(
                     "-c", _BARE_SCRIPT, _FFDNET.value, path, path.with_stem("peer"), repeats=repeats
                 )
+        for kind in ("uint16", "float32"):
+            path = Path(folder, f"48mp_{kind}.tif")
+            tifffile.imwrite(
+                path, _picture(6000 // shrink, 8000 // shrink).astype(kind), photometric="rgb"
+            )
+            rows[path.name] = _ours(path)
         heic = pillow_heif.from_pillow(Image.fromarray(_picture(3024 // shrink, 4032 // shrink)))
         heic.save(Path(folder, "12mp.heic"), tile_size=512, enc_params={"preset": "ultrafast"})
         rows["12mp.heic"] = _ours(Path(folder, "12mp.heic"))
