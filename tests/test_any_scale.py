@@ -65,7 +65,7 @@ def test_other_pages_bands_frames_and_borders_change_nothing(level, seed):
 @given(LEVELS, SEEDS, st.sampled_from([1, 3]))
 def test_a_lamp_stays_and_counts_as_no_data(level, seed, channels):
     noisy = scene(level, seed, channels)[1]
-    lamp = np.hypot(*(np.indices(clean.shape[:2]) - 30)) < 7
+    lamp = np.hypot(*(np.indices(noisy.shape[:2]) - 30)) < 7
     lit = np.where(lamp[..., None], 200, noisy)
     result, holed = denoise(lit), np.where(lamp[..., None], np.nan, noisy)
     np.testing.assert_array_equal(result, np.where(lamp[..., None], 200, denoise(holed)))

@@ -20,12 +20,10 @@ from denoisenet.corruptions import noise
 from denoisenet.evaluation import evaluate
 from denoisenet.folders import images_in
 from denoisenet.io.formats import write_pixels
-from denoisenet.models.denoiser import Denoiser
 from denoisenet.runs import Run
 from denoisenet.training.self_supervision import METHODS
 from denoisenet.training.settings import make_settings
 from denoisenet.training.tasks import adapt
-from denoisenet.training.tasks.common import starting_model
 from denoisenet.training.train import train
 from denoisenet.training.updates import updater
 from experiments.common import CACHE, DATA, SEED, mean_psnr, run_main, store
@@ -175,7 +173,7 @@ def _trace(method: str, pairs: Path) -> list[dict[str, float]]:
     settings = make_settings(
         noisy=pairs / "noisy", self_supervision=method, batch_size=8, seed=SEED.value
     )
-    task = adapt.from_noisy(starting_model(settings, Denoiser), settings, max_correlation=1)
+    task = adapt.from_noisy(adapt.starting_model(settings), settings, max_correlation=1)
     stage, points = task.stages[0], []
     stage.optimizer.build(stage.variables)
     update = updater(stage, tf.distribute.get_strategy(), 0)

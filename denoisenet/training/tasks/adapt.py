@@ -141,12 +141,17 @@ def from_noisy(
     )
 
 
-def make_task(settings: AdaptSettings) -> Task:
-    if settings.noisy and settings.noise:
-        raise DenoisenetError("--noise damages clean images, so it does not go with --noisy")
+def starting_model(settings: AdaptSettings) -> ImageModel:
     model = common.starting_denoiser(settings)
     if isinstance(model, MeteredDenoiser):
         model.meter.trainable = False  # it learns from whole pictures only
+    return model
+
+
+def make_task(settings: AdaptSettings) -> Task:
+    if settings.noisy and settings.noise:
+        raise DenoisenetError("--noise damages clean images, so it does not go with --noisy")
+    model = starting_model(settings)
     if settings.noisy:
         return _from_pairs(model, settings) if settings.data else from_noisy(model, settings)
     return _from_synthetic(model, settings)
