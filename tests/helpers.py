@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -41,6 +42,11 @@ def command(*arguments, **options):
     return subprocess.run(
         [*COMMAND, *map(str, arguments)], capture_output=True, text=True, **options
     )
+
+
+def warnings_in(err):
+    """What a command said, but for the noise that it found."""
+    return re.sub(r".*: found (noise of about|next to no noise).*\n", "", err)
 
 
 def make_faces(folder, count=12, size=(20, 16)):

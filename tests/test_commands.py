@@ -18,7 +18,7 @@ from denoisenet.errors import needs_extra
 from denoisenet.folders import find_files
 from denoisenet.inference.model import Model
 from denoisenet.inference.runtimes import RUNTIMES
-from tests.helpers import COMMAND, ROOT, add_noise, command, psnr, read, sample, save
+from tests.helpers import COMMAND, ROOT, add_noise, command, psnr, read, sample, save, warnings_in
 from tests.pins import STORED
 
 CLEAN = sample(size=40)
@@ -41,9 +41,10 @@ def names(folder):
     ]
 
 
-def test_a_real_process_is_silent_and_loads_no_tensorflow(tmp_path):
+def test_a_real_process_prints_one_line_and_loads_no_tensorflow(tmp_path):
     done = command("denoise", ROOT / "data/noisy.png", "--output", tmp_path / "b.png")
-    assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
+    assert (done.returncode, done.stdout, warnings_in(done.stderr)) == (0, "", "")
+    assert done.stderr.count("found noise") == 1
     verbs = ["denoise", "inpaint", "train", "evaluate", "export", "models"]
     script = (
         "import sys, numpy, denoisenet; from denoisenet.cli.main import run;"

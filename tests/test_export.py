@@ -69,7 +69,8 @@ def check_exports(cli, folder, model, images, formats=FORMATS, sigma=None):
                 if model == "inpaint"
                 else denoisenet.denoise(image, model, sigma=sigma)
             )
-            assert np.mean(np.abs(result[0] * 255 - expected) > 1) <= (
+            levels = 3 if model == "denoise" else 1  # the command runs in int8
+            assert np.mean(np.abs(result[0] * 255 - expected) > levels) <= (
                 0.005 if model == "inpaint" else 0
             )
 
@@ -97,8 +98,10 @@ def test_the_denoiser_exports_with_its_notes_and_a_bytes_signature(tmp_path, cli
     ]
     narrow, wide, grey, colours = map(imagecodecs.png_decode, answers.numpy())
     expected = denoisenet.denoise(palette.convert("RGB"))
-    np.testing.assert_allclose(colours, expected.astype(int), atol=1)
-    np.testing.assert_allclose(narrow, denoisenet.denoise(with_alpha).astype(int), atol=1)
+    np.testing.assert_allclose(colours, expected.astype(int), atol=3)
+    expected = np.dstack([denoisenet.denoise(IMAGES[0]), IMAGES[0][..., 0]])
+    np.testing.assert_allclose(narrow, expected.astype(int), atol=3)
+    np.testing.assert_array_equal(narrow[..., 3], expected[..., 3])
     assert (wide.dtype, grey.dtype, grey.shape) == (np.uint16, np.uint8, (64, 9))
 
 

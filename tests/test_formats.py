@@ -127,7 +127,8 @@ def test_one_bit_files_keep_their_dither(suffix, tmp_path, through):
 @pytest.mark.parametrize("suffix", [".png", ".tif", ".webp", ".bmp"])
 def test_alpha_is_bit_identical(suffix, tmp_path, through):
     result = read(through(save(tmp_path / "a.png", np.dstack([NOISY, ALPHA])), suffix))
-    np.testing.assert_array_equal(result, np.dstack([denoise(NOISY), ALPHA]))
+    colours = denoise(np.dstack([NOISY, ALPHA]))[..., :3]
+    np.testing.assert_array_equal(result, np.dstack([colours, ALPHA]))
 
 
 def test_premultiplied_colour_stays_under_its_alpha(tmp_path, through):

@@ -80,7 +80,8 @@ def test_lossless_input_stays_lossless_with_its_metadata(suffix, tmp_path):
     )
     copy = restored(source, suffix, strength=0).rename(tmp_path / f"b{suffix}")
     target = restored(copy)
-    np.testing.assert_array_equal(shown(target), np.dstack([denoise(NOISY), ALPHA]))
+    colours = denoise(np.dstack([NOISY, ALPHA]))[..., :3]
+    np.testing.assert_array_equal(shown(target), np.dstack([colours, ALPHA]))
     info = (pillow_heif.open_heif if suffix == ".heic" else Image.open)(target).info
     assert info["icc_profile"] == ICC
     assert b"50 mm" in info["exif"]

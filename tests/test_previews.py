@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from PIL import ExifTags, Image
 
 from denoisenet.io import exif, photoshop, previews, xmp
-from tests.helpers import add_noise, psnr, read, sample, save
+from tests.helpers import add_noise, psnr, read, sample, save, warnings_in
 
 CLEAN = sample(size=(32, 48))
 NOISY = add_noise(CLEAN)
@@ -183,7 +183,7 @@ def ultra_hdr(path):
 def test_denoising_keeps_a_gain_map(tmp_path, restored):
     before = ultra_hdr(tmp_path / "a.jpg").read_bytes()
     after = restored(tmp_path / "a.jpg", "denoise")
-    assert not restored.err
+    assert not warnings_in(restored.err)
     old, new = (
         imagecodecs.ultrahdr_decode(data)[..., :3].astype(float) for data in (before, after)
     )
@@ -240,7 +240,9 @@ def test_a_trailer_without_markers_is_named_unless_it_is_padding(
     trailer, warns, tmp_path, restored
 ):
     assert restored(jpeg_with(tmp_path / "a.jpg", trailer=trailer), "denoise").endswith(b"\xff\xd9")
-    assert ("32 bytes after the picture" in restored.err) == warns == bool(restored.err)
+    assert (
+        ("32 bytes after the picture" in restored.err) == warns == bool(warnings_in(restored.err))
+    )
     assert psnr(CLEAN, read(restored.path)) > psnr(CLEAN, NOISY)
 
 

@@ -15,7 +15,7 @@ from denoisenet.image import overviews
 from denoisenet.image.page import Page
 from denoisenet.io import exif, tiff_write
 from denoisenet.io.formats import open_image
-from tests.helpers import add_noise, psnr, sample, save
+from tests.helpers import add_noise, psnr, sample, save, warnings_in
 from tests.test_previews import CAPTION, RESOURCES, SECRETS, THUMBNAIL, WITH_THUMBNAIL
 
 CLEAN = sample(size=(32, 48), grey=True)
@@ -109,7 +109,7 @@ def test_a_rounded_no_data_value_is_matched(tag, values, kind, tmp_path, through
     pixels[:8] = np.resize(np.array(values, kind), (8, 48))
     tifffile.imwrite(tmp_path / "a.tif", pixels, extratags=[(42113, "s", 0, tag)])
     result = tifffile.imread(through(tmp_path / "a.tif"))
-    assert not through.err
+    assert not warnings_in(through.err)
     np.testing.assert_array_equal(result[:8], pixels[:8])
     assert psnr(CLEAN[8:], result[8:]) > psnr(CLEAN, STACK[0]) + 3
 

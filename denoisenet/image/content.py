@@ -116,11 +116,17 @@ def _level_squares(pixels: Array) -> Array:
 
 
 def _is_dithered(cells: Array) -> bool:
-    """A few values, whose steps undo each other more than white noise's, which correlate -0.5."""
-    if not cells.size or len(np.unique(cells[:, ::8, ::4, 0])) > _FEW_VALUES:
+    """A few values, whose steps undo each other more often than noise's do.
+
+    For noise that is half of the time at most, and 0.43 if four values are common.
+    """
+    shares = np.unique(cells[:, ::4, ::4, 0], return_counts=True)[1]
+    if not 0 < len(shares) <= _FEW_VALUES:
         return False
-    steps = np.diff(cells.astype(np.float64), axis=2)
-    return bool(np.mean(steps[:, :, 1:] * steps[:, :, :-1]) < -0.58 * np.mean(steps**2))
+    steps = np.sign(np.diff(cells.astype(np.float64), axis=2))
+    undone = -np.mean(steps[:, :, 1:] * steps[:, :, :-1], axis=(1, 2, 3))
+    limit = 0.48 if np.count_nonzero(shares > 0.05 * shares.sum()) >= 4 else 0.55
+    return bool(np.median(undone / (np.mean(steps**2, axis=(1, 2, 3)) + 1e-9)) > limit)
 
 
 def is_drawn(cells: Array, valid: Array) -> bool:

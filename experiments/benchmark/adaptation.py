@@ -24,6 +24,7 @@ from denoisenet.runs import Run
 from denoisenet.training.self_supervision import METHODS
 from denoisenet.training.settings import make_settings
 from denoisenet.training.tasks import adapt
+from denoisenet.training.tasks.common import starting_denoiser
 from denoisenet.training.train import train
 from denoisenet.training.updates import updater
 from experiments.common import CACHE, DATA, SEED, mean_psnr, run_main, store
@@ -173,7 +174,7 @@ def _trace(method: str, pairs: Path) -> list[dict[str, float]]:
     settings = make_settings(
         noisy=pairs / "noisy", self_supervision=method, batch_size=8, seed=SEED.value
     )
-    task = adapt.from_noisy(adapt.starting_model(settings), settings, max_correlation=1)
+    task = adapt.from_noisy(starting_denoiser(settings), settings, max_correlation=1)
     stage, points = task.stages[0], []
     stage.optimizer.build(stage.variables)
     update = updater(stage, tf.distribute.get_strategy(), 0)

@@ -1,5 +1,6 @@
 """Fine-tunes a denoiser: on pairs, on synthetic damage, or on noisy images alone."""
 
+import dataclasses
 import functools
 import logging
 from collections.abc import Callable
@@ -16,11 +17,14 @@ from denoisenet.datasets.sources import read_pairs
 from denoisenet.datasets.splits import hold_out, load_split
 from denoisenet.datasets.store import ImageStore, spool
 from denoisenet.errors import DenoisenetError
+from denoisenet.geometry import CELL
 from denoisenet.inference.model import load
 from denoisenet.models.base import ImageModel
+from denoisenet.models.denoiser import Denoiser
 from denoisenet.models.metered import MeteredDenoiser
 from denoisenet.training import pairs
 from denoisenet.training.methods import AdaptSettings
+from denoisenet.training.noise_losses import meter_losses
 from denoisenet.training.noisy_set import NoisySet
 from denoisenet.training.self_supervision import METHODS, RISK, Method
 from denoisenet.training.task import Task
@@ -32,6 +36,7 @@ _log = logging.getLogger(__name__)
 _VALIDATION_SIDE = 128
 _UPDATES_PER_TILE = 8
 _LEAST_TILES = 32
+_NEW_NETWORK_RATE = 2e-3
 _MAX_CORRELATION = 0.2
 """On camera noise every method lowered the PSNR, and no validation loss showed it."""
 
@@ -42,6 +47,15 @@ def _denoise(model: ImageModel, images: Tensor) -> Tensor:
         return model.restore(images)
     inside = ops.clip(images, 0, 1)
     return model.restore(inside) + images - inside
+
+
+def _meter_losses(model: ImageModel, noisy: Tensor, clean: Tensor) -> Tensor:
+    """A meter must learn that new damage is noise, or the network would be told of none."""
+    if not isinstance(model, MeteredDenoiser):
+        return 0
+    everywhere = ops.ones_like(noisy[..., :1])
+    cells, never = everywhere[:, ::CELL, ::CELL], everywhere[:, 0, 0]
+    return meter_losses(model.meter, noisy, noisy - clean, everywhere, cells, never)[0]
 
 
 def _supervised(
@@ -64,7 +78,7 @@ def _supervised(
         model,
         settings,
         sample(training_pair, stores[0], settings.patch_size),
-        lambda x, y: common.crop_rmse(denoise(x) - y),
+        lambda x, y: common.crop_rmse(denoise(x) - y) + _meter_losses(model, x, y),
     )
     validate = common.psnr_validation(denoise, noisy, clean)
     return Task(model, [stage], validate, noisy[:4], stores[0].fingerprint(), keep_best=True)
@@ -78,6 +92,10 @@ def _from_pairs(model: ImageModel, settings: AdaptSettings) -> Task:
     rng = generator(settings.seed, Stream.SPLIT, 1)
     if len(store) and pairs.is_noise(store, rng):
         store, training_pair = pairs.without_drift(store, rng), pairs.overlaid_pair
+    elif len(store) and isinstance(model, MeteredDenoiser):
+        _log.info("This damage follows from the picture and is no noise, so a new U-Net learns it.")
+        rate = max(settings.learning_rate, _NEW_NETWORK_RATE)
+        model, settings = Denoiser(), dataclasses.replace(settings, learning_rate=rate)
     stores = hold_out(store, settings.seed)
     return _supervised(model, settings, stores, training_pair, pairs.random_pair)
 
@@ -95,6 +113,8 @@ def _from_synthetic(model: ImageModel, settings: AdaptSettings) -> Task:
 def from_noisy(
     model: ImageModel, settings: AdaptSettings, max_correlation: float = _MAX_CORRELATION
 ) -> Task:
+    if isinstance(model, MeteredDenoiser):
+        model.meter.trainable = False  # it learns from true noise only
     stores = load_split(
         str(settings.noisy), settings.validation, settings.max_images, settings.seed
     )
@@ -141,17 +161,10 @@ def from_noisy(
     )
 
 
-def starting_model(settings: AdaptSettings) -> ImageModel:
-    model = common.starting_denoiser(settings)
-    if isinstance(model, MeteredDenoiser):
-        model.meter.trainable = False  # it learns from whole pictures only
-    return model
-
-
 def make_task(settings: AdaptSettings) -> Task:
     if settings.noisy and settings.noise:
         raise DenoisenetError("--noise damages clean images, so it does not go with --noisy")
-    model = starting_model(settings)
+    model = common.starting_denoiser(settings)
     if settings.noisy:
         return _from_pairs(model, settings) if settings.data else from_noisy(model, settings)
     return _from_synthetic(model, settings)
