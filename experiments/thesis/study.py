@@ -144,6 +144,6 @@ def readings_figure(study: Thesis, variants: dict[str, dict[str, Any]]) -> Resul
             title = f"{reading}\n{name}: {summary['validation_psnr']:.1f} dB"
             panels.append((title, study.thumbnail(run)))
         rows.append(panels)
-    figure = new_figure(13, 2.5 * len(rows))
+    figure = new_figure(13, 2.8 * len(rows))
     picture_grid(figure, rows)
     return figure, numbers
