@@ -17,7 +17,7 @@ _DCT = "dct"
 _SUMMARIES = {
     "denoise": "Noise of any kind and level (the default of denoise)",
     "denoise_fast": "The same in little more than half the time, and a little less well",
-    "inpaint": "Overlaid text, scratches and dust (the default of inpaint)",
+    "inpaint": "Text, stamps, cracks, scratches and dust (the default of inpaint)",
     "thesis_relu": "Groenbroek's patch MLP, for Gaussian noise of sigma 25",
     _DCT: "Yu and Sapiro's DCT baseline; needs --sigma",
 }

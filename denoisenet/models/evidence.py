@@ -1,5 +1,6 @@
 """Weighs the finder's alarms against each other: marks come in families, and false alarms don't."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,11 +16,13 @@ _MOST_FROM_A_CELL = 3.0
 
 
 class Caution(NamedTuple):
-    sure: float = 2.0
+    """The first two have a value for each of `MARK_KINDS`."""
+
+    sure: Sequence[float] = (3.0, 3.0, 1.5)
     """The log-odds from which a cell is evidence of its kind of mark."""
-    family: float = 20.0
+    family: Sequence[float] = (8.0, 6.0, 6.0)
     """The evidence that some region must hold before any mark of that kind is repaired."""
-    seed: float = 0.0
+    seed: float = 0.5
     """The log-odds that a mark must then reach somewhere nearby."""
 
 
@@ -36,9 +39,10 @@ def verdict(peaks: Tensor, kinds: Tensor, wanted: Tensor, caution: Caution) -> T
     `peaks` are each cell's highest log-odds, `kinds` its shares of the kinds of mark, and
     `wanted` is 1 for each kind that is looked for.
     """
-    evidence = _box_sums(kinds * ops.clip(peaks - caution.sure, 0, _MOST_FROM_A_CELL), _REGION)
+    sure, enough = (np.array(values, np.float32) for values in (caution.sure, caution.family))
+    evidence = _box_sums(kinds * ops.clip(peaks - sure, 0, _MOST_FROM_A_CELL), _REGION)
     family = ops.max(evidence, axis=(1, 2), keepdims=True)
-    present = wanted * ops.cast(family > caution.family, "float32")
+    present = wanted * ops.cast(family > enough, "float32")
     belongs = ops.cast(ops.sum(kinds * present, axis=3, keepdims=True) > 0.5, "float32")
     seeds = belongs * ops.cast(peaks > caution.seed, "float32")
     return _ABSENT * (belongs * ops.minimum(_box_sums(seeds, _NEIGHBOURHOOD), 1) - 1)

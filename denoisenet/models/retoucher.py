@@ -55,7 +55,7 @@ class Retoucher(ImageModel):
         self,
         widths: Sequence[int] = (32, 48, 80, 96),
         filler_widths: Sequence[int] = (),
-        caution: Sequence[float] = Caution(),
+        caution: Sequence[Any] = Caution(),
         **kwargs: Any,
     ) -> None:
         """`widths` are the finder's. The filler by default has its first two, and one more."""
@@ -64,7 +64,7 @@ class Retoucher(ImageModel):
         super().__init__(arguments | {"caution": tuple(caution)}, **kwargs)
         self.finder = UNet(4, 2 + len(MARK_KINDS), widths, bottom_blocks=2)
         self.filler = UNet(8, 5, filler_widths, bottom_blocks=3)
-        self._caution = dict(zip(Caution._fields, caution, strict=True))
+        self._caution = Caution(*caution)
         multiple = max(self.finder.multiple, self.filler.multiple, CELL)
         fill_overlap = -(-(_GUESS_REACH + self.filler.reach) // multiple) * multiple
         overlap = max(self.finder.reach, fill_overlap)
@@ -113,7 +113,7 @@ class Retoucher(ImageModel):
         }
 
     def judge(self, peaks: Tensor, kinds: Tensor, wanted: Tensor) -> dict[str, Tensor]:
-        return {"shift": verdict(peaks, kinds, wanted, Caution(**self._caution))}
+        return {"shift": verdict(peaks, kinds, wanted, self._caution)}
 
     def signatures(self) -> dict[str, Signature]:
         def repair(image: Tensor, belief: Tensor, opacity: Tensor) -> dict[str, Tensor]:
