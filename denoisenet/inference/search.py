@@ -20,10 +20,11 @@ from denoisenet.marks import CELL, LEAST_BELIEF, MARK_KINDS
 
 _SHRINK = 4
 _SMALLEST_COPY = 48
-_COARSE_DOUBT = 1.5
+_COARSE_DOUBT = 2.8
 """Taken off the log-odds in a smaller copy, where every highlight is crisp."""
 _SENSITIVITY_SPAN = 8
 """In log-odds, from a sensitivity of 0 to one of 1."""
+_SURE = 215
 _NOWHERE = -100
 _ODDS_STEPS = 10
 """Log-odds are stored in a byte, in tenths."""
@@ -141,8 +142,8 @@ def _shrunk(image: Array) -> Array:
 
 
 def _add_large(marks: Marks, large: Marks) -> None:
-    """Only what is wide in the smaller copy counts: thinner marks are better seen at full size."""
-    wide = widened(~widened(~large.cores()), 2)
+    """Only what is wide and sure in the smaller copy counts: thin marks show best at full size."""
+    wide = widened(~widened(large.belief < _SURE), 3)
     if not wide.any():
         return
     height, width = marks.belief.shape
@@ -158,5 +159,5 @@ def _add_large(marks: Marks, large: Marks) -> None:
     )
     # Where the full size shows the same mark, its sharper outline stands.
     missed = (belief > marks.belief) & ~widened(marks.cores(), 2)
-    missed |= (belief > np.maximum(marks.belief, 230)) & ~marks.cores()
+    missed |= (belief > np.maximum(marks.belief, _SURE)) & ~marks.cores()
     marks.belief[missed], marks.opacity[missed] = belief[missed], opacity[missed]
