@@ -59,14 +59,19 @@ def test_a_watermark_is_seen_through_and_a_mask_is_not():
     mask = (solid != CAT).any(axis=2)
     hidden = inpaint(marked, mask=mask)
     np.testing.assert_array_equal(hidden, inpaint(solid, mask=mask))
-    assert psnr(CAT, inpaint(marked)) > psnr(CAT, hidden)
+    seen_through = inpaint(marked)
+    assert psnr(CAT, seen_through) > psnr(CAT, marked) + 6
+    inside = cv2.erode(np.uint8(mask), np.ones((3, 3), np.uint8)) > 0
+    true, kept, repainted = (
+        cv2.Laplacian(p, cv2.CV_32F)[inside].ravel() for p in (CAT, seen_through, hidden)
+    )
+    assert np.corrcoef(true, kept)[0, 1] > np.corrcoef(true, repainted)[0, 1] + 0.3
 
 
 def test_a_mark_too_large_for_the_finder_is_found_in_a_smaller_copy():
-    clean, marked = (
-        np.array(Image.fromarray(p[:112]).resize((1344, 672))) for p in (CAT, SUBTITLED)
-    )
-    assert psnr(clean, inpaint(marked)) > psnr(clean, marked) + 7
+    crops = (picture[16:96, :128] for picture in (CAT, with_words(CAT, 26)))
+    clean, marked = (np.array(Image.fromarray(crop).resize((1024, 640))) for crop in crops)
+    assert psnr(clean, inpaint(marked)) > psnr(clean, marked) + 5  # 2 dB at full size alone
 
 
 @pytest.mark.parametrize("name", ["astronaut", "cat", "coffee", "rocket"])

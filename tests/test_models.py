@@ -158,6 +158,9 @@ def test_litert_agrees_on_flat_areas_and_in_wide_holes(name):
         tile[hole] = level
         if name in METERED:
             lite, full = (denoisenet.denoise(tile, engine) for engine in engines)
+        elif name == "inpaint":
+            planes = dict.fromkeys(("belief", "opacity"), -np.float32(hole[None, ..., None]))
+            lite, full = (e.run("repair", image=tile[None], **planes)["restored"] for e in engines)
         else:
             lite, full = (run_tile(engine, tile, hole)[0] for engine in engines)
         assert np.abs(lite - full).max() < 1 / 255

@@ -15,6 +15,15 @@ def widened(mask: Array, steps: int = 1) -> Array:
     return mask
 
 
+def with_rim(mask: Array) -> Array:
+    """Adds the pixels that share a side with it."""
+    result = mask.copy()
+    for view, source in ((result, mask), (result.T, mask.T)):
+        view[1:] |= source[:-1]
+        view[:-1] |= source[1:]
+    return result
+
+
 def grown(mask: Array, radius: int) -> Array:
     """By a disc."""
     if radius <= 1 or not mask.any():

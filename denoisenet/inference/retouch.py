@@ -10,7 +10,7 @@ from denoisenet.geometry import Geometry
 from denoisenet.image.grain import Grain
 from denoisenet.image.levels import Levels
 from denoisenet.image.page import Page
-from denoisenet.image.regions import cells_touched, enlarged, widened
+from denoisenet.image.regions import cells_touched, enlarged, widened, with_rim
 from denoisenet.inference.holes import shrink_holes
 from denoisenet.inference.inpaint import Inpaint, InpaintOptions
 from denoisenet.inference.model import Model
@@ -42,7 +42,7 @@ class Retouch(Inpaint):
             marks = search.marks(
                 page, channels, levels, within, lambda done: advance(done / 2 / groups)
             )
-            found = widened(marks.cores())
+            found = with_rim(marks.cores())
             if within is not None:
                 found &= within
             if page.may_have_gaps:

@@ -137,7 +137,8 @@ class Retoucher(ImageModel):
         seen = self.survey(images)
         shift = self.judge(seen["peaks"], seen["kinds"], 1.0)["shift"]
         belief = ops.relu(-given) * ops.sigmoid(seen["odds"] + _enlarged(shift, CELL))
-        found = ops.cast(ops.max_pool(belief, 3, 1, "same") > LEAST_BELIEF, "float32")
+        beside = ops.maximum(*(ops.max_pool(belief, size, 1, "same") for size in ((1, 3), (3, 1))))
+        found = ops.cast(beside > LEAST_BELIEF, "float32")
         mask = found + ops.relu(given)
         filled = self.fill(images, belief + HIDDEN * ops.relu(given), seen["opacity"])
         return ops.concatenate([images * (1 - mask) + filled * mask, mask], axis=3)
