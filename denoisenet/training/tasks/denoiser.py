@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -32,7 +33,8 @@ _WEIGHT_DECAY = 0.02
 @contextlib.contextmanager
 def _bfloat16_if_native() -> Iterator[None]:
     before = keras.config.dtype_policy()
-    if __cpu_features__.get("AVX512BF16"):
+    # Only oneDNN has quick kernels for it.
+    if __cpu_features__.get("AVX512BF16") and os.environ.get("TF_ENABLE_ONEDNN_OPTS") == "1":
         keras.config.set_dtype_policy("mixed_bfloat16")
     try:
         yield
