@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 _DCT = "dct"
 _SUMMARIES = {
     "denoise": "Noise of any kind and level (the default of denoise)",
-    "denoise_fast": "The same in little more than half the time, and a little less well",
+    "denoise_fast": "The same in two thirds of the time, and a little less well",
     "inpaint": "Text, stamps, cracks, scratches and dust (the default of inpaint)",
     "thesis_relu": "Groenbroek's patch MLP, for Gaussian noise of sigma 25",
     _DCT: "Yu and Sapiro's DCT baseline; needs --sigma",

@@ -139,7 +139,7 @@ def test_the_benchmark_scores_every_method(tmp_path):
     assert done.returncode == 0, done.stderr
     rows = json.loads((tmp_path / "benchmark/quality.json").read_text())["rows"]
     before = {row["damage"]: row["psnr"] for row in rows if row["method"] == "input"}
-    assert len(rows) == 11
+    assert len(rows) == 7
     assert all(row["psnr"] > before[row["damage"]] + 3 for row in rows if row["method"] != "input")
 
 

@@ -98,7 +98,7 @@ _FORMATS = (
         "heif.read:read",
         "heif.write:write_heic",
         **_HEIF,
-        qualities=(66, 78),
+        qualities=(74, 78),
     ),
     Format(
         "FITS",

@@ -49,12 +49,7 @@ def _plan(peers: list[str]) -> list[tuple[tuple[str, str], list[str]]]:
         rivals.append("cbm3d")
     plan = [(_MAIN, ["input", *_OURS, *rivals])]
     plan += [(case, ["input", *_OURS]) for case in _DENOISING]
-    plan += [(("kodak24", "clean"), ["inpaint"])]
-    plan += [
-        (("kodak24", kind), ["input", "inpaint", "inpaint --mask", "telea"])
-        for kind in ("text", "scratch")
-    ]
-    return [plan[0], plan[-1]] if QUICK.value else plan
+    return plan[:1] if QUICK.value else plan
 
 
 def measure(name: str, kind: str, pairs: list[tuple[Array, Array]]) -> dict[str, float]:

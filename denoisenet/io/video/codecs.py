@@ -38,9 +38,9 @@ class Codec:
 
 _X26X = "mp4 mov matroska mpegts"
 _FAST = {"preset": "veryfast"}
-_H264 = ({"crf": "12", **_FAST}, {"qp": "0", **_FAST})
+_H264 = ({"crf": "8", **_FAST}, {"qp": "0", **_FAST})
 _LIBVPX = {"b": "0", "cpu-used": "5", "row-mt": "1", "auto-alt-ref": "0"}
-_VP9 = ({"crf": "16", **_LIBVPX}, {"lossless": "1", **_LIBVPX})
+_VP9 = ({"crf": "8", **_LIBVPX}, {"lossless": "1", **_LIBVPX})
 _FINEST = {"qmin": "1", "qmax": "1"}
 # An input keeps its codec where the container allows. Otherwise the first row that fits is taken.
 CODECS = (
@@ -48,11 +48,11 @@ CODECS = (
     Codec("ffv1", "ffv1", "matroska avi", None, {"level": "3"}),
     Codec("h264", "libx264", f"{_X26X} avi", *_H264, ("nv", "gray"), even_sizes=True, fields=True),
     Codec("h264", "libx264rgb", f"{_X26X} avi", *_H264, fields=True),
-    Codec("hevc", "libx265", _X26X, {"crf": "14", **_FAST}, _FAST, ("yuva",), even_sizes=True),
+    Codec("hevc", "libx265", _X26X, {"crf": "10", **_FAST}, _FAST, ("yuva",), even_sizes=True),
     Codec("prores", "prores_ks", "mov matroska", {}, full_range=False, fields=True),
     Codec("vp9", "libvpx-vp9", "webm matroska", *_VP9, ("yuva422", "yuva444", "gbrap")),
     Codec("vp9", "libvpx-vp9", "mp4", *_VP9, ("yuva", "gbrap")),
-    Codec("av1", "libsvtav1", "webm matroska mp4", {"crf": "8", "preset": "10"}, even_sizes=True),
+    Codec("av1", "libsvtav1", "webm matroska mp4", {"crf": "5", "preset": "10"}, even_sizes=True),
     Codec("mjpeg", "mjpeg", "avi mov matroska", _FINEST, shuns=("yuv4",)),
     Codec(
         "mpeg2video", "mpeg2video", "vob mpegts matroska", _FINEST, full_range=False, fields=True
