@@ -160,6 +160,15 @@ def test_the_result_stays_inside_the_inputs_range():
     assert (result.min((0, 1)) >= image.min((0, 1))).all() and result.max() <= 1
 
 
+@given(SEEDS)
+def test_a_few_counts_stay_inside_their_range_too(seed):
+    rng = np.random.default_rng(seed)
+    counts = rng.poisson(0.1, (17, 16)).astype(np.float32)
+    counts[rng.integers(17) :, : rng.integers(16)] = 0
+    result = denoise(counts, strength=0.5)
+    assert 0 <= result.min() <= result.max() <= counts.max()
+
+
 def test_noise_that_differs_across_the_picture_is_removed_everywhere():
     clean, sigmas = (
         np.tile(sample("coffee"), (1, 3, 1)).astype(np.float32),

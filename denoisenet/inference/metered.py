@@ -98,14 +98,17 @@ class MeteredDenoise(Operation[DenoiseOptions]):
         def patch(index: int) -> Patch:
             return self._patch(sample, reading, plan[index], keep_flat=not is_counts)
 
-        totals = np.zeros((2, len(low)))
+        totals, size = np.zeros((2, len(low))), np.float64(page.pixels.size)
         for index, tile in enumerate(plan if is_counts else []):
             sides = page.pixels[*tile.write, sample.channels], patch(index).values
-            totals += [np.sum(side - low, (0, 1), where=patch(index).where) for side in sides]
+            totals += [
+                np.sum(side / size - low / size, (0, 1), where=patch(index).where) for side in sides
+            ]
         for index, tile in enumerate(plan):
             values, where = patch(index)
             if is_counts:  # each photon stays in the picture
                 values = low + (values - low) * np.divide(*np.where(totals[1] > 0, totals, 1))
+                np.minimum(values, reading.bounds[1], out=values)
             if dithers:
                 own = (
                     slice(s.start - a.start, s.stop - a.start)
