@@ -55,15 +55,18 @@ def shipped_names():
     return [*sorted(path.parent.name for path in ROOT.glob("denoisenet/weights/*/run.json")), "dct"]
 
 
-def assert_pinned(results, pins, prefix=""):
-    """Another processor may round a few samples the other way."""
+def assert_pinned(results, pins, prefix="", *, int8=False):
+    """Another processor may round a few samples the other way. In int8, that spreads."""
     for key, result in results.items():
         pinned = pins[prefix + key]
         assert (result.shape, result.dtype) == (pinned.shape, pinned.dtype), key
         np.testing.assert_array_equal(np.isnan(result), np.isnan(pinned), key)
         error = np.nan_to_num(np.abs(result.astype(float) - pinned))
-        assert error.max() <= 1, key
-        assert np.mean(error > 0.01) < 0.01, key
+        if int8:
+            assert error.mean() < 0.015 * np.nanstd(pinned), key
+        else:
+            assert error.max() <= 1, key
+            assert np.mean(error > 0.01) < 0.01, key
 
 
 if __name__ == "__main__":

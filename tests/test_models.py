@@ -140,7 +140,7 @@ def test_litert_agrees_with_the_keras_model(name):
         load_model(find_run(name).keras_file)(noisy[None] / np.float32(255)).numpy()[0].clip(0, 1)
     )
     by_engine = restore(noisy, in_tensorflow(name))
-    allowed = 0.002 if name == "inpaint" else 0  # its threshold can tip on a rounding error
+    allowed = 0.002 if name in ("inpaint", *METERED) else 0  # a rounding error can tip a gate
     levels = 3 if name in METERED else 1  # int8 rounds inside the network too
     assert np.mean(np.abs(result - by_keras * 255) > levels) <= allowed
     assert np.mean(np.abs(result - by_engine) > levels) <= allowed

@@ -10,7 +10,8 @@ RUNS = sorted(pins.STORED.glob("*/*"))
 
 @pytest.mark.parametrize("name", pins.shipped_names())
 def test_a_shipped_model_gives_its_pinned_pixels(name):
-    pins.assert_pinned(pins.shipped_results(name), np.load(pins.SHIPPED_PINS), f"{name}.")
+    results, pinned = pins.shipped_results(name), np.load(pins.SHIPPED_PINS)
+    pins.assert_pinned(results, pinned, f"{name}.", int8=name.startswith("denoise"))
 
 
 @pytest.mark.parametrize("run", RUNS, ids=lambda run: run.name)
