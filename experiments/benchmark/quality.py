@@ -15,7 +15,7 @@ from denoisenet import DenoisenetError, metrics
 from denoisenet.arrays import Array
 from denoisenet.memory import with_peak_memory
 from experiments.benchmark.cases import load_case
-from experiments.benchmark.methods import METHODS, Hints, onnx_model
+from experiments.benchmark.methods import METHODS, onnx_model
 from experiments.common import DATA, QUICK, SAMPLES, store
 from experiments.drawing import new_figure
 
@@ -33,10 +33,8 @@ _DENOISING = [
         ("kodak24", kind)
         for kind in ("gauss15", "gauss50", "poisson", "speckle", "impulse", "jpeg", "clean", "text")
     ),
-    *(
-        ("cbsd68", "gauss25"),
-        ("bsd68", "gauss25"),
-    ),
+    ("cbsd68", "gauss25"),
+    ("bsd68", "gauss25"),
     *((name, "real") for name in ("phone/test", "camera:Nikon", "fmd", "microscopy")),
 ]
 _OURS = ["denoise", "denoise_fast"]
@@ -55,13 +53,10 @@ def _plan(peers: list[str]) -> list[tuple[tuple[str, str], list[str]]]:
 def measure(name: str, kind: str, pairs: list[tuple[Array, Array]]) -> dict[str, float]:
     method = METHODS.get(name) or onnx_model(name)
     sigma = float(kind.removeprefix("gauss")) if kind.startswith("gauss") else 0
-    hints = [Hints(sigma, np.atleast_3d(clean != damaged).max(axis=2)) for clean, damaged in pairs]
     corner = pairs[0][1][:32, :32].copy()
-    method(corner, Hints(sigma, np.eye(32, dtype=bool)))  # loading is not timed
+    method(corner, sigma)  # loading is not timed
     start = time.perf_counter()
-    results, peak = with_peak_memory(
-        lambda: [method(pair[1], hint) for pair, hint in zip(pairs, hints, strict=True)]
-    )
+    results, peak = with_peak_memory(lambda: [method(damaged, sigma) for _, damaged in pairs])
     seconds = time.perf_counter() - start
     # A denoiser must keep lettering, so there it is scored against its own input.
     targets = [pair[1] if name in _OURS and kind == "text" else pair[0] for pair in pairs]
@@ -70,7 +65,7 @@ def measure(name: str, kind: str, pairs: list[tuple[Array, Array]]) -> dict[str,
         for a, b in zip(targets, results, strict=True)
     ]
     psnr, ssim = np.mean(scores, axis=0)
-    megapixels = sum(hint.mask.size for hint in hints) / 1e6
+    megapixels = sum(clean.shape[0] * clean.shape[1] for clean, _ in pairs) / 1e6
     return {
         "psnr": round(psnr, 3),
         "worst_psnr": round(min(score for score, _ in scores), 3),
