@@ -12,6 +12,7 @@ Tensor: TypeAlias = Any
 """A tensor of whichever backend Keras runs on."""
 
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+CHANNEL_MEAN = np.full((3, 1), 1 / 3, np.float32)
 
 
 def with_channels(image: Array, channels: int) -> Array:

@@ -9,7 +9,8 @@ from scipy import ndimage
 
 from denoisenet.arrays import LUMA, Array, to_uint8, with_channels
 from denoisenet.corruptions.marks import drawing, dust, scanning, scratches, text
-from denoisenet.corruptions.marks.drawing import Painter, Sketch, blurred, pick, spread
+from denoisenet.corruptions.marks.drawing import Painter, Sketch, blurred, pick
+from denoisenet.corruptions.noise import log_uniform
 from denoisenet.datasets import decoys
 from denoisenet.datasets.store import ImageStore
 
@@ -58,7 +59,7 @@ class Sample(NamedTuple):
 
 
 def _photograph(store: ImageStore, side: int, rng: Generator) -> Array:
-    zoom = pick(rng, [(1, 5), (spread(rng, 1, 2.2), 4), (spread(rng, 0.4, 1), 1.2)])
+    zoom = pick(rng, [(1, 5), (log_uniform(rng, 1, 2.2), 4), (log_uniform(rng, 0.4, 1), 1.2)])
     tilted = rng.random() < 0.15
     extent = round(side * (1.3 if tilted else 1))
     size = min(round(extent * zoom), max(extent, 420))
@@ -85,7 +86,7 @@ def _regraded(image: Array, rng: Generator) -> Array:
         image = luma + (image - luma) * rng.uniform(0.5, 1.6)
     if rng.random() < 0.45:
         gains = (rng.uniform(0.9, 1.1, 3) * rng.uniform(0.75, 1.4)).astype(np.float32)
-        image = np.maximum(image, 0) ** spread(rng, 0.65, 1.6) * gains
+        image = np.maximum(image, 0) ** log_uniform(rng, 0.65, 1.6) * gains
     if rng.random() < 0.25:  # sharpened, so that fine detail is as crisp as any mark
         image = image + rng.uniform(0.3, 1.6) * (image - blurred(image, rng.uniform(0.6, 1.5)))
     return np.clip(image, 0, 1)
@@ -136,9 +137,9 @@ def _users_mask(marks: Array, rng: Generator) -> Array:
             )
         else:
             points = drawing.path(
-                rng, start, rng.uniform(0, 6.3), spread(rng, 15, 150), step=10, wander=0.4
+                rng, start, rng.uniform(0, 6.3), log_uniform(rng, 15, 150), step=10, wander=0.4
             )
-            sketch.line(points, spread(rng, 1.5, 18))
+            sketch.line(points, log_uniform(rng, 1.5, 18))
     return mask | (sketch.cover() > 0)
 
 
@@ -150,11 +151,11 @@ def _largest(planes: Array) -> Array:
 def marked_sample(store: ImageStore, side: int, rng: Generator) -> Sample:
     setting = pick(rng, [(_PHOTOGRAPH, 47), (_LOSSLESS, 23), (_PRINT, 25), (_PAGE, 5)])
     resampled = rng.random() < (0.35 if setting == _PRINT else 0.15)
-    drawn_side = round(side / spread(rng, 0.7, 2.4)) if resampled else side
+    drawn_side = round(side / log_uniform(rng, 0.7, 2.4)) if resampled else side
     clean: Array = _scene(store, drawn_side, setting, rng).astype(np.float32)
     marked, covers = _marked(clean, setting, rng)
     if setting == _PRINT and rng.random() < 0.3:  # the scanner's own colours
-        gamma, gain = rng.lognormal(0, 0.07, 3) * spread(rng, 0.8, 1.3), rng.uniform(0.8, 1.05)
+        gamma, gain = rng.lognormal(0, 0.07, 3) * log_uniform(rng, 0.8, 1.3), rng.uniform(0.8, 1.05)
         marked, clean = (gain * np.maximum(image, 0) ** gamma for image in (marked, clean))
     grey = rng.random() < 0.1
     if grey:

@@ -21,7 +21,7 @@ _REAL_SHARE = 0.1
 
 
 def _ordinary(store: ImageStore, side: int, rng: Generator) -> Pair:
-    clean = scenes.random_scene(store, side, rng, marks=True)
+    clean = scenes.random_scene(store, side, rng)
     noisy = blind.any_noise(clean, rng)
     if rng.random() < 0.03:  # resized after it was taken
         part = round(side * rng.uniform(0.5, 0.95))

@@ -98,10 +98,10 @@ def perhaps_grey(image: Array, rng: Generator, chance: float) -> Array:
     return with_channels(image.astype(np.float32), 1 if rng.random() < chance else 3)
 
 
-def random_scene(store: ImageStore, size: int, rng: Generator, *, marks: bool) -> Array:
-    """A clean square crop, grey (one channel) or RGB. `marks` adds lettering and lines to keep."""
+def random_scene(store: ImageStore, size: int, rng: Generator) -> Array:
+    """A clean square crop, grey (one channel) or RGB. Some get lettering, lines or stars."""
     image = _shapes(size, rng) if rng.random() < 0.025 else photograph(store, size, rng)
-    extra = rng.random() if marks else 1
+    extra = rng.random()
     if extra < 0.06:
         image = blind.any_marks(image, rng)[0]
     elif extra < 0.07:

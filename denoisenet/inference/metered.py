@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from denoisenet.arrays import Array
+from denoisenet.arrays import CHANNEL_MEAN, Array
 from denoisenet.geometry import MARGIN
 from denoisenet.image import content
 from denoisenet.image.gaps import filled
@@ -24,7 +24,6 @@ from denoisenet.inference.operation import Findings, Operation, Restored, Step
 from denoisenet.inference.tile_loop import EVERYWHERE, Patch, over_tiles
 from denoisenet.inference.tiling import Tile, tiles
 
-_MEAN = np.full((3, 1), 1 / 3, np.float32)
 _FEW_LEVELS = 40
 _CROWDED_BYTES = 300 << 20
 """Beside a larger page, smaller tiles save more memory than they cost time."""
@@ -143,7 +142,7 @@ class MeteredDenoise(Operation[DenoiseOptions]):
                 place=np.ascontiguousarray(place)[None, ..., None],
                 spectrum=reading.spectrum[None],
             )["noise"][0, rows, columns]
-            noise = noise if raw.shape[2] == 3 else noise @ _MEAN
+            noise = noise if raw.shape[2] == 3 else noise @ CHANNEL_MEAN
             noise = noise.astype(working_type(raw, reading.unit), copy=False)
             noise *= along_rows(reading.unit * min(strength, 1), noise)
             return noise
@@ -152,7 +151,7 @@ class MeteredDenoise(Operation[DenoiseOptions]):
             noise = removed(self.options.strength)
             if self.options.colour_strength != 1 and raw.shape[2] == 3:
                 colour = removed(self.options.strength * self.options.colour_strength)
-                noise = colour + (noise - colour) @ _MEAN
+                noise = colour + (noise - colour) @ CHANNEL_MEAN
             values = np.subtract(raw[tile.keep], noise, out=noise)
         np.maximum(values, along_rows(reading.bounds[0], values), out=values)
         np.minimum(values, along_rows(reading.bounds[1], values), out=values)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from denoisenet.arrays import Array, with_channels
+from denoisenet.arrays import CHANNEL_MEAN, Array, with_channels
 from denoisenet.geometry import FIND_MARKS
 from denoisenet.image.gaps import filled
 from denoisenet.image.levels import Levels
@@ -12,8 +12,6 @@ from denoisenet.image.page import Page
 from denoisenet.inference.model import Model
 from denoisenet.inference.tile_loop import EVERYWHERE
 from denoisenet.inference.tiling import Tile
-
-_MEAN = np.full((3, 1), 1 / 3, np.float32)
 
 
 class UnitTile(NamedTuple):
@@ -51,5 +49,5 @@ def run_tile(model: Model, tile: Array, mask: Array | None = None) -> tuple[Arra
         given = np.full(tile.shape[:2], FIND_MARKS, np.float32) if mask is None else mask
         tile = np.dstack([tile, given.astype(np.float32)])
     result = run(tile)
-    restored = result[..., :3] @ _MEAN if grey else result[..., :3]
+    restored = result[..., :3] @ CHANNEL_MEAN if grey else result[..., :3]
     return restored, result[..., 3] > 0.5 if geometry.finds_marks else None

@@ -15,11 +15,6 @@ Painter = Callable[[Array, Generator], Painted]
 Option = TypeVar("Option")
 
 
-def spread(rng: Generator, low: float, high: float) -> float:
-    """A number whose logarithm is uniform."""
-    return float(low * (high / low) ** rng.random())
-
-
 def pick(rng: Generator, options: Sequence[tuple[Option, float]]) -> Option:
     """One of the options, each with its weight."""
     ends = np.cumsum([weight for _, weight in options])

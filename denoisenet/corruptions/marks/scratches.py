@@ -6,7 +6,8 @@ from scipy import ndimage, spatial
 
 from denoisenet.arrays import Array
 from denoisenet.corruptions.marks import drawing
-from denoisenet.corruptions.marks.drawing import Painted, Sketch, blurred, colour, paint, spread
+from denoisenet.corruptions.marks.drawing import Painted, Sketch, blurred, colour, paint
+from denoisenet.corruptions.noise import log_uniform
 
 
 def _drift(count: int, memory: float, rng: Generator) -> Array:
@@ -35,7 +36,9 @@ def _bared(image: Array, cover: Array, width: float, rng: Generator, dark: float
         shadow = ndimage.shift(cover, np.rint(offset), order=0) * rng.uniform(0.2, 0.8)
         shadow *= np.clip(0.7 + 0.5 * drawing.field(side, 12, rng), 0, 1)
     if rng.random() < 0.55:
-        stain = rng.uniform(0.02, 0.16) * drawing.rough(side, spread(rng, 1, 3), rng)[..., None]
+        stain = (
+            rng.uniform(0.02, 0.16) * drawing.rough(side, log_uniform(rng, 1, 3), rng)[..., None]
+        )
         ink = np.clip(ink + stain * colour(0.8, 0.9, 1), 0, 1)
     return paint(paint(image, shadow, colour(0.05)), cover, ink), np.maximum(cover, shadow)
 
@@ -43,16 +46,19 @@ def _bared(image: Array, cover: Array, width: float, rng: Generator, dark: float
 def cracks(image: Array, rng: Generator) -> Painted:
     """Branching breaks in the emulsion, from hairlines to torn bands."""
     side = len(image)
-    width = spread(rng, 0.8, 4) if rng.random() < 0.7 else spread(rng, 3, 12)
-    sketch, step = Sketch(side, 3 if width < 4 else 2), spread(rng, 2.5, 7) * max(1, width / 4)
-    wander, jitter = spread(rng, 0.02, 0.35), rng.uniform(0, 0.5) * (rng.random() < 0.6)
+    width = log_uniform(rng, 0.8, 4) if rng.random() < 0.7 else log_uniform(rng, 3, 12)
+    sketch, step = Sketch(side, 3 if width < 4 else 2), log_uniform(rng, 2.5, 7) * max(1, width / 4)
+    wander, jitter = log_uniform(rng, 0.02, 0.35), rng.uniform(0, 0.5) * (rng.random() < 0.6)
     swell, flicker = rng.uniform(0.1, 0.55), rng.uniform(0, 0.3)
-    solid, memory = rng.uniform(0.55, 1.2), drawing.pick(rng, [(1, 1), (spread(rng, 1, 10), 2)])
+    solid, memory = (
+        rng.uniform(0.55, 1.2),
+        drawing.pick(rng, [(1, 1), (log_uniform(rng, 1, 10), 2)]),
+    )
     branching, flaking = rng.uniform(0, 0.07), rng.uniform(0, 0.15) * (rng.random() < 0.4)
 
     def draw(points: Array, thickness: float, depth: int) -> None:
         count = len(points)
-        widths = thickness * np.exp(swell * _drift(count, spread(rng, 1.5, 12), rng))
+        widths = thickness * np.exp(swell * _drift(count, log_uniform(rng, 1.5, 12), rng))
         if rng.random() < 0.5:
             widths *= np.minimum(1, np.linspace(rng.uniform(1, 5), 0.2, count))
         strengths = solid * (rng.uniform(0.7, 1) if depth else 1) + flicker * _drift(
@@ -61,24 +67,28 @@ def cracks(image: Array, rng: Generator) -> Painted:
         sketch.uneven_line(points, widths, strengths)
         for index in np.flatnonzero(rng.random(count) < flaking):
             place = points[index] + rng.normal(0, thickness * 0.8, 2)
-            sketch.blob(rng, place, thickness * spread(rng, 0.3, 1.3), 0.35, min(1, solid))
+            sketch.blob(rng, place, thickness * log_uniform(rng, 0.3, 1.3), 0.35, min(1, solid))
         for index in np.flatnonzero(rng.random(count - 1) < branching * (depth < 2))[:3]:
             across, down = points[index + 1] - points[index]
             heading = np.arctan2(down, across) + rng.choice([-1, 1]) * rng.uniform(0.2, 1.6)
-            length = spread(rng, 12, 130)
+            length = log_uniform(rng, 12, 130)
             twig = drawing.path(
                 rng, points[index], heading, length, step=step, wander=wander, jitter=jitter
             )
             draw(twig, thickness * rng.uniform(0.35, 0.9), depth + 1)
 
-    for index in range(int(spread(rng, 1.4, 6.5))):
-        length, heading = side * spread(rng, 0.2, 2), rng.uniform(0, 2 * np.pi)
+    for index in range(int(log_uniform(rng, 1.4, 6.5))):
+        length, heading = side * log_uniform(rng, 0.2, 2), rng.uniform(0, 2 * np.pi)
         if rng.random() < 0.2:  # along a fold
             heading = np.pi / 2 * rng.integers(4) + rng.normal(0, 0.04)
         points = drawing.path(
             rng, np.zeros(2), heading, length, step=step, wander=wander, jitter=jitter
         )
-        draw(drawing.through(points, side, rng), width * (spread(rng, 0.3, 1.2) if index else 1), 0)
+        draw(
+            drawing.through(points, side, rng),
+            width * (log_uniform(rng, 0.3, 1.2) if index else 1),
+            0,
+        )
     cover = sketch.cover()
     if width > 1.5 and rng.random() < (0.4 if width < 4 else 0.85):
         cover = np.maximum(_frayed(cover, width, rng), cover * rng.uniform(0, 0.6))
@@ -87,8 +97,8 @@ def cracks(image: Array, rng: Generator) -> Painted:
 
 def crazing(image: Array, rng: Generator) -> Painted:
     """The net of fine cracks in old varnish."""
-    side, width = len(image), spread(rng, 0.5, 1.8)
-    sketch, count = Sketch(side), int(spread(rng, 12, 70))
+    side, width = len(image), log_uniform(rng, 0.5, 1.8)
+    sketch, count = Sketch(side), int(log_uniform(rng, 12, 70))
     cells = spatial.Voronoi(rng.uniform(-0.2, 1.2, (count, 2)) * side)
     for ridge in cells.ridge_vertices:
         ends = cells.vertices[ridge]
@@ -101,7 +111,7 @@ def crazing(image: Array, rng: Generator) -> Painted:
 
 def creases(image: Array, rng: Generator) -> Painted:
     """Long, nearly straight folds, worn white in places."""
-    side, width = len(image), spread(rng, 1.2, 8)
+    side, width = len(image), log_uniform(rng, 1.2, 8)
     sketch = Sketch(side, 2)
     for _ in range(rng.integers(1, 4)):
         heading = rng.uniform(0, np.pi) if rng.random() < 0.6 else np.pi / 2 * rng.integers(2)
@@ -111,7 +121,7 @@ def creases(image: Array, rng: Generator) -> Painted:
         points, count = drawing.through(points, side, rng), len(points)
         for strand in range(rng.integers(1, 4)):
             aside = strand * 0.6 * width * np.stack([_drift(count, 8, rng) for _ in "xy"], 1)
-            widths = width / (1 + strand) * np.exp(0.3 * _drift(count, spread(rng, 1, 8), rng))
+            widths = width / (1 + strand) * np.exp(0.3 * _drift(count, log_uniform(rng, 1, 8), rng))
             sketch.uneven_line(
                 points + aside, widths, 0.9 - 0.2 * strand + 0.25 * _drift(count, 12, rng)
             )
@@ -121,14 +131,16 @@ def creases(image: Array, rng: Generator) -> Painted:
 
 def flakes(image: Array, rng: Generator) -> Painted:
     """Patches where the emulsion is gone, often along an edge."""
-    side, radius = len(image), spread(rng, 3, 16)
+    side, radius = len(image), log_uniform(rng, 3, 16)
     sketch, start, heading = Sketch(side, 1), rng.random(2) * side, rng.uniform(0, 2 * np.pi)
     if rng.random() < 0.4:
         start, heading = np.array([rng.uniform(0, radius), 0]), np.pi / 2
     for centre in drawing.path(
         rng, start, heading, side * rng.uniform(0.1, 1), step=2 * radius, wander=0.1
     ):
-        sketch.blob(rng, centre + rng.normal(0, radius / 2, 2), radius * spread(rng, 0.2, 1), 0.35)
+        sketch.blob(
+            rng, centre + rng.normal(0, radius / 2, 2), radius * log_uniform(rng, 0.2, 1), 0.35
+        )
     cover = np.rot90(_frayed(sketch.cover(), min(radius, 7), rng), int(rng.integers(4)))
     return _bared(image, cover, 2, rng, dark=0.1)
 
@@ -136,15 +148,15 @@ def flakes(image: Array, rng: Generator) -> Painted:
 def scuffs(image: Array, rng: Generator) -> Painted:
     """Short, fine scratches, some side by side."""
     side = len(image)
-    sketch, width, solid = Sketch(side), spread(rng, 0.5, 2), rng.uniform(0.3, 1)
-    for _ in range(int(spread(rng, 2, 20))):
+    sketch, width, solid = Sketch(side), log_uniform(rng, 0.5, 2), rng.uniform(0.3, 1)
+    for _ in range(int(log_uniform(rng, 2, 20))):
         points = drawing.path(
             rng,
             rng.random(2) * side,
             rng.uniform(0, 2 * np.pi),
-            spread(rng, 6, 110),
+            log_uniform(rng, 6, 110),
             step=3,
-            wander=spread(rng, 0.01, 0.2),
+            wander=log_uniform(rng, 0.01, 0.2),
             curl=rng.normal(0, 0.02),
         )
         taper = np.sin(np.linspace(0.4, 2.9, len(points)))
@@ -164,13 +176,13 @@ def film_scratches(image: Array, rng: Generator) -> Painted:
     if rng.random() < 0.15:  # through some of the dye layers only
         ink = colour(rng.uniform(0.1, 0.7), rng.uniform(0.6, 1), rng.uniform(0.3, 1))
     steady = rng.random() < 0.45
-    for _ in range(int(spread(rng, 1, 8))):
+    for _ in range(int(log_uniform(rng, 1, 8))):
         middle = rng.uniform(0, side) + np.zeros(side)
         strength = np.full(side, rng.uniform(0.18, 1))
         if not steady:
             middle += rng.normal(0, 0.015) * places + rng.uniform(0, 1) * _drift(side, 70, rng)
-            strength *= 1 + rng.uniform(0.1, 0.7) * _drift(side, spread(rng, 2, 60), rng)
-        distance = np.abs(places - middle[:, None]) / spread(rng, 0.5, 2.4)
+            strength *= 1 + rng.uniform(0.1, 0.7) * _drift(side, log_uniform(rng, 2, 60), rng)
+        distance = np.abs(places - middle[:, None]) / log_uniform(rng, 0.5, 2.4)
         profile = np.exp(-(np.minimum(distance, 4) ** rng.uniform(2, 3)))
         cover = (profile * np.clip(strength, 0, 1)[:, None]).astype(np.float32)
         image = paint(image, cover, drawing.wear_ink(rng, 0.4) if mixed else ink)
@@ -183,7 +195,7 @@ def drawn_lines(image: Array, rng: Generator) -> Painted:
     side = len(image)
     sketch, bent = Sketch(side, 1 if rng.random() < 0.55 else 3), rng.random() < 0.35
     widest = 3.5 if rng.random() < 0.85 else 9
-    for _ in range(int(spread(rng, 1, 14))):
+    for _ in range(int(log_uniform(rng, 1, 14))):
         points = drawing.path(
             rng,
             np.zeros(2),

@@ -7,8 +7,9 @@ from scipy import ndimage
 
 from denoisenet.arrays import Array
 from denoisenet.corruptions.marks import drawing
-from denoisenet.corruptions.marks.drawing import Painted, Sketch, blurred, colour, paint, spread
+from denoisenet.corruptions.marks.drawing import Painted, Sketch, blurred, colour, paint
 from denoisenet.corruptions.marks.typesetting import lettering
+from denoisenet.corruptions.noise import log_uniform
 
 _SYMBOLS = "©®™@&§★☆♥♦♣♠☀☁☂☎☯☺♫✈✓✦✿❖➤◆●◐▲■◎"
 _SEGMENT_ENDS = {
@@ -41,7 +42,7 @@ def _shadow(cover: Array, points: float, rng: Generator) -> Array:
 def overlay(image: Array, rng: Generator) -> Painted:
     """A caption or a page of text, in one ink."""
     lines = 1000 if rng.random() < 0.6 else int(rng.integers(1, 4))
-    points = spread(rng, 11, 44) if rng.random() < 0.85 else spread(rng, 40, 120)
+    points = log_uniform(rng, 11, 44) if rng.random() < 0.85 else log_uniform(rng, 40, 120)
     cover, _ = lettering(
         len(image), rng, points, lines=lines, pitch=rng.uniform(1.2, 2.8), angle=_angle(rng, 0.75)
     )
@@ -52,7 +53,7 @@ def overlay(image: Array, rng: Generator) -> Painted:
 
 def subtitle(image: Array, rng: Generator) -> Painted:
     """Letters with an outline, a shadow or both."""
-    points = spread(rng, 15, 48) if rng.random() < 0.85 else spread(rng, 40, 100)
+    points = log_uniform(rng, 15, 48) if rng.random() < 0.85 else log_uniform(rng, 40, 100)
     outline = max(1, round(points * rng.uniform(0.03, 0.12))) if rng.random() < 0.78 else 0
     cover, inner = lettering(
         len(image),
@@ -91,7 +92,7 @@ def _logo(side: int, points: float, rng: Generator) -> Array:
         else:
             sketch.line(
                 ring[: max(3, int(len(ring) * rng.uniform(0.6, 2)))],
-                radius * spread(rng, 0.04, 0.3),
+                radius * log_uniform(rng, 0.04, 0.3),
             )
     words, _ = lettering(side, rng, max(12, points * rng.uniform(0.2, 0.6)), lines=1)
     return np.abs(sketch.cover() - words * (rng.random() < 0.7))
@@ -118,7 +119,7 @@ def _watermark_stencil(side: int, points: float, rng: Generator) -> Array:
 
 def watermark(image: Array, rng: Generator) -> Painted:
     """Translucent words and logos."""
-    points = spread(rng, 36, 130) if rng.random() < 0.6 else spread(rng, 14, 210)
+    points = log_uniform(rng, 36, 130) if rng.random() < 0.6 else log_uniform(rng, 14, 210)
     stencil, opacity = _watermark_stencil(len(image), points, rng), rng.uniform(0.14, 0.72)
     if rng.random() < 0.06:
         opacity = rng.uniform(0.7, 1)
@@ -168,7 +169,7 @@ def _segment_digits(side: int, height: float, rng: Generator) -> Array:
 
 def date_stamp(image: Array, rng: Generator) -> Painted:
     """Digits that a camera exposed onto its film, or drew into its file."""
-    side, height = len(image), spread(rng, 13, 110)
+    side, height = len(image), log_uniform(rng, 13, 110)
     if rng.random() < 0.8:
         cover = _segment_digits(side, height, rng)
     else:
