@@ -52,11 +52,11 @@ def _impulses(image: Array, rng: Generator) -> Array:
 
 
 def _patterned(image: Array, rng: Generator) -> Array:
-    sigma = log_uniform(rng, 2, 20)
+    sigma = log_uniform(rng, 1, 20)
     for rows in ([False], [True], [False, True])[rng.integers(3)]:
         image = noise.stripes(image, rng, sigma, rows=rows)
     grain = noise.gaussian if rng.random() < 0.6 else cameras.grain
-    return grain(image, rng, sigma * log_uniform(rng, 0.3, 3))
+    return grain(image, rng, max(sigma * log_uniform(rng, 0.3, 4), 1))
 
 
 def _saved_as_jpeg(image: Array, rng: Generator, quality: int, subsample: bool) -> Array:
@@ -74,11 +74,11 @@ def perhaps_saved(image: Array, rng: Generator, chance: float, lowest_quality: i
 
 
 def _grain(image: Array, rng: Generator) -> Array:
-    return perhaps_saved(cameras.grain(image, rng, log_uniform(rng, 2, 40)), rng, 0.3, 70)
+    return perhaps_saved(cameras.grain(image, rng, log_uniform(rng, 2, 40)), rng, 0.4, 50)
 
 
 def _developed(image: Array, rng: Generator) -> Array:
-    return perhaps_saved(cameras.developed(image, rng, log_uniform(rng, 3, 45)), rng, 0.3, 75)
+    return perhaps_saved(cameras.developed(image, rng, log_uniform(rng, 3, 45)), rng, 0.35, 60)
 
 
 def smoothed_in_camera(image: Array, rng: Generator) -> Array:

@@ -67,11 +67,16 @@ def grain(image: Array, rng: Generator, sigma: float = 10) -> Array:
     size = image.shape[:2]
     pinkness = rng.uniform(0, 0.6) if rng.random() < 0.6 else 0
     field = _coloured(rng, (1, *size), log_uniform(rng, 0.12, 1.2), pinkness, 0.2)
+    if rng.random() < 0.3:  # a camera or a codec has flattened some spots, and left others
+        patches = _coloured(rng, (1, *size), log_uniform(rng, 0.04, 0.3), 0, 0)
+        field *= np.exp(patches * np.float32(rng.uniform(0.1, 0.45)))
     if image.shape[2] == 1:
         field = field[0, ..., None]
     else:
         share = 0 if rng.random() < 0.12 else log_uniform(rng, 0.15, 1.5)
         chroma = _coloured(rng, (2, *size), log_uniform(rng, 0.04, 1), rng.uniform(0, 0.5), 0.2)
+        if rng.random() < 0.3:  # shadows are often drained of colour
+            chroma *= np.clip(image[..., 1] / rng.uniform(0.15, 0.5), rng.uniform(0.2, 0.6), 1)
         field = _with_chroma(field, share * chroma, rng)
     if rng.random() < 0.75:
         field = _following_brightness(field, image, rng, rng.uniform(-0.8, 0.6))

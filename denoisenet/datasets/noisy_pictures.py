@@ -17,7 +17,7 @@ from denoisenet.datasets.store import ImageStore
 Pair = tuple[Array, Array]
 """Noisy, then clean."""
 
-_REAL_SHARE = 0.1
+_REAL_SHARE = 0.14
 
 
 def _ordinary(store: ImageStore, side: int, rng: Generator) -> Pair:
@@ -92,9 +92,11 @@ def _wide_range(store: ImageStore, side: int, rng: Generator) -> Pair:
     if rng.random() < 0.5:
         radius = log_uniform(rng, 0.7, 8)
         clean, peak = noise.blur(clean, radius), peak * radius**2
-    if rng.random() < 0.15:
-        clean = np.exp(noise.slow_field(rng, side, side) * 0.3 - 1) + 0 * clean
-        peak = log_uniform(rng, 3, 2e4)
+    if rng.random() < 0.3:  # steep and smooth, in channels that may have nothing in common
+        count, radius = rng.choice([1, clean.shape[2]]), log_uniform(rng, 2, 16)
+        hills = noise.blur(noise.normal(rng, (side, side, count)), radius)
+        clean = np.exp(hills * (0.3 / hills.std()) - 1) + 0 * clean
+        peak = log_uniform(rng, 10, 2e4)
     clean = clean ** rng.uniform(1, 3) * peak
     if rng.random() < 0.4:
         clean *= np.exp(noise.slow_field(rng, side, side) * rng.uniform(0.5, 2))
@@ -107,9 +109,9 @@ def _real(store: ImageStore, pairs: ImageStore, side: int, rng: Generator) -> Pa
     both = scenes.turn(pairs.random_crop(side, rng), rng)
     noisy, clean = (with_channels(part, 3) for part in np.split(both, 2, axis=2))
     choice = rng.random()
-    if choice > 0.3:
+    if choice > 0.42:
         other = scenes.photograph(store, side, rng, soft=rng.random() < 0.7).clip(0, 1)
-        if choice < 0.7:
+        if choice < 0.78:
             detail = (other - noise.blur(other, 6)) * rng.uniform(0.2, 1)
             noisy, clean = (add_clipped(part, detail) for part in (noisy, clean))
         else:
@@ -121,12 +123,12 @@ def _real(store: ImageStore, pairs: ImageStore, side: int, rng: Generator) -> Pa
 
 
 _SITUATIONS: dict[Callable[[ImageStore, int, Generator], Pair], float] = {
-    _ordinary: 0.76,
+    _ordinary: 0.75,
     _high_iso: 0.085,
     _fluorescence: 0.045,
     _few_photons: 0.02,
     _sky: 0.045,
-    _wide_range: 0.045,
+    _wide_range: 0.055,
 }
 
 
@@ -173,7 +175,7 @@ def noisy_picture(
     low, high = noisy.min(), noisy.max()
     is_clipped = low >= 0 and high <= 1
     spread = np.abs(noisy - clean)[::4, ::4].mean()
-    if rng.random() < (0.05 if is_clipped else 0.2) and spread > 1 / 255:
+    if rng.random() < (0.07 if is_clipped else 0.2) and spread > 1 / 255:
         hot = _hot_pixels(noisy.shape, rng) * (spread * log_uniform(rng, 10, 100))
         counted = ~hot.any(axis=2, keepdims=True)
         noisy = np.minimum(noisy + hot, 1 if is_clipped else np.inf)

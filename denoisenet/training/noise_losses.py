@@ -7,7 +7,7 @@ from keras import ops
 
 from denoisenet.arrays import Tensor
 from denoisenet.geometry import CELL, MARGIN, STEP
-from denoisenet.models.int8 import ROUNDED
+from denoisenet.models.int8 import Arithmetic
 from denoisenet.models.meter import Meter, cell_statistics, value_bounds
 from denoisenet.models.profile import Profile, local_variance, shrunk, spectrum_of
 from denoisenet.models.pyramid import Pyramid, impulse_repair
@@ -105,10 +105,10 @@ def cut(noisy: Tensor, noise: Tensor, told: Profile, where: Tensor, side: int) -
     return Crops(images, squares(noise, corners, side), profile)
 
 
-def crop_errors(network: Pyramid, crops: Crops) -> Tensor:
+def crop_errors(network: Pyramid, crops: Crops, arithmetic: Arithmetic) -> Tensor:
     """The result less the truth, in the pictures' own values."""
     images, profile = crops.images[:, MARGIN:-MARGIN, MARGIN:-MARGIN], crops.profile
-    result = images - network.noise(crops.images, profile, ROUNDED)
+    result = images - network.noise(crops.images, profile, arithmetic)
     result = ops.minimum(
         ops.maximum(result, profile.knots[:, None, :1]), profile.knots[:, None, -1:]
     )

@@ -3,11 +3,12 @@
 import contextlib
 import functools
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import keras
 import numpy as np
+import tensorflow as tf
 from keras import ops
 from numpy._core._multiarray_umath import __cpu_features__
 from numpy.random import Generator
@@ -19,6 +20,7 @@ from denoisenet.datasets.sources import read_pairs
 from denoisenet.datasets.store import ImageStore, spool
 from denoisenet.geometry import CELL
 from denoisenet.models.base import ImageModel
+from denoisenet.models.int8 import ROUNDED, Range
 from denoisenet.models.metered import MeteredDenoiser
 from denoisenet.training import noise_losses
 from denoisenet.training.methods import DenoiserSettings
@@ -42,6 +44,26 @@ def _bfloat16_if_native() -> Iterator[None]:
         keras.config.set_dtype_policy(before)
 
 
+@tf.function(jit_compile=True, autograph=False)
+def _on_grid(values: Tensor, allowed: Range) -> Tensor:
+    return tf.cast(ROUNDED.value(tf.cast(values, tf.float32), allowed), values.dtype)
+
+
+@tf.function(jit_compile=True, autograph=False)
+def _where_unclipped(gradient: Tensor, values: Tensor, allowed: Range) -> Tensor:
+    return gradient * tf.cast((values >= allowed.low) & (values <= allowed.high), gradient.dtype)
+
+
+def _rounded(values: Tensor, allowed: Range) -> Tensor:
+    """`ROUNDED.value` as one operation each way, which saves a third of the network's time."""
+
+    @tf.custom_gradient
+    def rounded(values: Tensor) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
+        return _on_grid(values, allowed), lambda g: _where_unclipped(g, values, allowed)
+
+    return rounded(values)
+
+
 def _sample(store: ImageStore, pairs: ImageStore | None, side: int, rng: Generator) -> Batch:
     draws = rng.random(1), 0.9999 * rng.random((_CROPS_PER_PICTURE, 2))
     parts = *noisy_picture(store, pairs, side, rng), usable_cells(side // CELL, rng), *draws
@@ -54,7 +76,8 @@ def _errors(model: ImageModel, side: int, *batch: Tensor) -> tuple[Tensor, Tenso
     if isinstance(model, MeteredDenoiser):
         losses, told = noise_losses.meter_losses(model.meter, *batch[:-1])
         crops = noise_losses.cut(noisy, noise, told, where, side)
-        return losses, noise_losses.crop_errors(model.pyramid, crops), crops.noise
+        errors = noise_losses.crop_errors(model.pyramid, crops, ROUNDED._replace(value=_rounded))
+        return losses, errors, crops.noise
     corners = noise_losses.crop_corners(where, noisy.shape[1], side)
     noisy, noise = (noise_losses.squares(part, corners, side) for part in (noisy, noise))
     inside = ops.clip(noisy, 0, 1)
@@ -62,7 +85,7 @@ def _errors(model: ImageModel, side: int, *batch: Tensor) -> tuple[Tensor, Tenso
 
 
 def make_task(settings: DenoiserSettings) -> Task:
-    with contextlib.nullcontext() if settings.init else _bfloat16_if_native():
+    with _bfloat16_if_native():
         model = common.starting_denoiser(settings)
     training, validation = common.load_data(settings)
     folders = [Path(settings.pairs or "", name) for name in ("clean", "noisy")]
