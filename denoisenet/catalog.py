@@ -34,6 +34,11 @@ class Description:
     version: int = 0
     """Changes when the stored model does."""
 
+    @property
+    def usual_neighbours(self) -> int:
+        """The frames on each side that help with a frame of video. Who picks speed gets it."""
+        return 1 if self.run and self.run.folder == find_run("denoise_fast").folder.resolve() else 3
+
     def runtime(self, device: str) -> tuple[str, Path | float | None]:
         """The name of the runtime for `device`, and what that is to open."""
         if self.run and device == "gpu":

@@ -71,11 +71,11 @@ def in_words(left_out: collections.Counter[str]) -> str:
     )
 
 
-def images_in(source: Path) -> list[Path]:
+def images_in(source: Path, suffixes: Collection[str] = IMAGE_SUFFIXES) -> list[Path]:
     """The one file, or the images in the folder. Raises if there are none."""
     if not source.exists():
         raise DenoisenetError(f"{source} does not exist")
-    paths = find_files(source) if source.is_dir() else [source]
+    paths = find_files(source, suffixes) if source.is_dir() else [source]
     if not paths:
         raise DenoisenetError(f"{source} holds no images")
     return paths

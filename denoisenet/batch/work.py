@@ -5,13 +5,12 @@ import dataclasses
 import os
 import threading
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import TypeVar
 
 from denoisenet.arrays import Array
 from denoisenet.batch import masks
 from denoisenet.batch.plan import Job
+from denoisenet.cores import ahead
 from denoisenet.errors import DenoisenetError, naming, reading
 from denoisenet.image.page import Page, Source
 from denoisenet.image.precision import widened
@@ -21,7 +20,6 @@ from denoisenet.io import atomic
 from denoisenet.io.formats import check_fits, open_image, open_video, write_image, write_pixels
 from denoisenet.io.picture import Picture
 
-T = TypeVar("T")
 _LARGE_PIXELS = 16_000_000
 """Pages past this size are held one at a time."""
 
@@ -64,20 +62,15 @@ def restore_job(
     return findings[:: picture.axes[-1].size] if job.is_video else findings
 
 
-def ahead(items: Iterator[T]) -> Iterator[T]:
-    """Makes the next item in another thread while the caller uses this one."""
-    with ThreadPoolExecutor(1) as pool:
-        coming = pool.submit(next, items, None)
-        while (item := coming.result()) is not None:
-            coming = pool.submit(next, items, None)
-            yield item
-
-
 def _restore_picture(
     picture: Picture, job: Job, treatment: Treatment, advance: Advance, finished: atomic.Hook
 ) -> list[Findings]:
     is_small_stack = picture.page_count > 1 and picture.page_pixels <= _LARGE_PIXELS
-    overlapped = ahead if is_small_stack and treatment.model.threads > 1 else iter
+
+    def overlapped(pages: Iterator[Page]) -> Iterator[Page]:
+        has_room = is_small_stack and treatment.model.threads > 1
+        return ahead(pages, 2 if job.is_video else 1) if has_room else pages
+
     saving = dataclasses.replace(treatment.saving, dtype=None) if job.is_video else treatment.saving
     findings: list[Findings] = []
     found: list[masks.PackedMask] = []
@@ -89,7 +82,12 @@ def _restore_picture(
         return page
 
     def restored_pages() -> Iterator[Page]:
-        source = Source(lambda: overlapped(map(fitting, picture.pages())), picture.page_count)
+        source = Source(
+            lambda: overlapped(map(fitting, picture.pages())),
+            picture.page_count,
+            picture.axes,
+            job.is_video,
+        )
         with naming(job.source):
             for restored in treatment.restore(source, advance):
                 findings.append(restored.findings)

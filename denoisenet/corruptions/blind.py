@@ -54,7 +54,12 @@ def _impulses(image: Array, rng: Generator) -> Array:
 def _patterned(image: Array, rng: Generator) -> Array:
     sigma = log_uniform(rng, 1, 20)
     for rows in ([False], [True], [False, True])[rng.integers(3)]:
-        image = noise.stripes(image, rng, sigma, rows=rows)
+        lines = noise.stripes(image, rng, sigma, rows=rows) - image
+        if rng.random() < 0.35:  # streaks, which change along the line
+            size = [*image.shape[:2]]
+            size[rows] = int(rng.integers(2, 9))
+            lines = noise.resized(noise.normal(rng, (*size, 1)), *image.shape[:2]) * (sigma / 255)
+        image = image + lines
     grain = noise.gaussian if rng.random() < 0.6 else cameras.grain
     return grain(image, rng, max(sigma * log_uniform(rng, 0.3, 4), 1))
 
@@ -99,14 +104,14 @@ def _none(image: Array, rng: Generator) -> Array:
 
 
 _NOISE_SHARES = {
-    _white: 0.42,
+    _white: 0.41,
     shot: 0.07,
     _multiplicative: 0.05,
     _impulses: 0.04,
     _grain: 0.12,
     _developed: 0.09,
     smoothed_in_camera: 0.04,
-    _patterned: 0.03,
+    _patterned: 0.04,
     _compressed: 0.06,
     _none: 0.08,
 }

@@ -49,7 +49,7 @@ def read_source(
             picture = open_image(path)
             levels = FileLevels(picture.pages, picture.page_count)
             for page in picture.pages():
-                yield from _planes(path, page, levels.of(page))
+                yield from planes_of(path, page, levels.of(page))
 
 
 def _progress(paths: Iterable[T]) -> Iterable[T]:
@@ -66,7 +66,7 @@ def _plane(name: str | Path, pixels: Array, valid: Array, levels: Levels) -> Ite
     yield Plane(pixels, black, white if white > black else black + 1)
 
 
-def _planes(path: Path, page: Page, levels: Levels) -> Iterator[Plane]:
+def planes_of(path: Path, page: Page, levels: Levels) -> Iterator[Plane]:
     """One grey or RGB plane for each group of channels, as the models see them."""
     for group in page.channel_groups():
         kept = group[:1] if page.is_grey(slice(group[0], group[-1] + 1)) else group

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -59,6 +59,13 @@ class Page:
         joint = 0 if self.model == "bands" or len(channels) < 3 else 3
         return ([channels[:joint]] if joint else []) + [[c] for c in channels[joint:]]
 
+    def varied_groups(self) -> Iterator[tuple[slice, slice]]:
+        """Each group that is not constant, and its channels that are no copies of its first."""
+        for members in self.channel_groups():
+            group = slice(members[0], members[-1] + 1)
+            if not self.is_constant(group):
+                yield group, slice(group.start, group.start + 1) if self.is_grey(group) else group
+
     def is_constant(self, channels: slice) -> bool:
         first = self.pixels[0, 0, channels]
         return all((strip == first).all() for strip in self._strips(channels))
@@ -90,12 +97,22 @@ class Page:
         return upright(self.pixels, {6: 8, 8: 6}.get(self.orientation, self.orientation))
 
 
+class Axis(NamedTuple):
+    """An axis along which a picture's pages lie."""
+
+    kind: Literal["time", "depth", "channels", "other"]
+    size: int
+
+
 class Source(NamedTuple):
     """Pages that belong together: those of an array, a file or a live stream."""
 
     pages: Callable[[], Iterator[Page]]
     page_count: int | None
     """None for a live stream, which can be read only once."""
+    axes: tuple[Axis, ...] = ()
+    """As `Picture.axes`."""
+    is_video: bool = False
 
 
 def upright(pixels: Array, orientation: int) -> Array:

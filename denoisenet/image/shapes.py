@@ -2,20 +2,12 @@
 
 import dataclasses
 import numbers
-from typing import Literal, NamedTuple
 
 import numpy as np
 
 from denoisenet.arrays import Array
 from denoisenet.errors import DenoisenetError
 from denoisenet.image.page import Page
-
-
-class Axis(NamedTuple):
-    """An axis along which a picture's pages lie."""
-
-    kind: Literal["time", "depth", "channels", "other"]
-    size: int
 
 
 def native_order(pixels: Array) -> Array:

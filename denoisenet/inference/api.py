@@ -1,6 +1,7 @@
 """The functions that work on arrays."""
 
 import collections
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Literal, overload
@@ -9,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from denoisenet.arrays import Array
-from denoisenet.image.page import Page, Source, check_size
+from denoisenet.image.page import Axis, Page, Source, check_size
 from denoisenet.image.shapes import array_page, as_stack
 from denoisenet.inference.denoise import DenoiseOptions
 from denoisenet.inference.inpaint import InpaintOptions
@@ -67,6 +68,7 @@ def denoise(
     *,
     strength: float = 1.0,
     colour_strength: float = 1.0,
+    neighbours: int = 0,
     sigma: float | None = None,
     channel_axis: ChannelAxis = "auto",
 ) -> Array:
@@ -79,11 +81,12 @@ def denoise(
         model: A shipped model's name, a run folder, `"dct"`, or what `load` returned.
         strength: From 0 (no change) to 3. Under 1 keeps some grain, and over 1 smooths more.
         colour_strength: From 0 to 3: a factor on `strength`, for colour alone.
+        neighbours: For a stack along time or depth: the pages on each side that help with a page.
         sigma: The noise level for `"dct"`, in 8-bit grey levels.
         channel_axis: The axis of the channels, or None if there is none.
     """
-    treatment = Treatment(load(model, sigma=sigma), DenoiseOptions(strength, colour_strength))
-    return _restored(image, channel_axis, treatment).result
+    options = DenoiseOptions(strength, colour_strength, neighbours)
+    return _restored(image, channel_axis, Treatment(load(model, sigma=sigma), options)).result
 
 
 def denoise_frames(
@@ -92,21 +95,35 @@ def denoise_frames(
     *,
     strength: float = 1.0,
     colour_strength: float = 1.0,
+    neighbours: int | None = None,
     channel_axis: ChannelAxis = "auto",
 ) -> Iterator[Array]:
-    """Denoises a live stream, each frame before it asks for the next."""
+    """Denoises a live stream, each frame before it asks for the next.
+
+    The `2 * neighbours` frames before a frame help with it. The default is that of a video, and
+    0 restores each frame alone.
+    """
+    treatment = Treatment(load(model), DenoiseOptions(strength, colour_strength, neighbours))
+    canvases = (_Canvas(frame, channel_axis) for frame in frames)
+    for count, alike in itertools.groupby(canvases, lambda canvas: canvas.source.page_count):
+        yield from _restored_live(alike, count or 1, treatment)
+
+
+def _restored_live(
+    canvases: Iterator[_Canvas], count: int, treatment: Treatment
+) -> Iterator[Array]:
+    """Each frame has `count` pages."""
     waiting: collections.deque[_Canvas] = collections.deque()
 
     def pages() -> Iterator[Page]:
-        for frame in frames:
-            waiting.append(_Canvas(frame, channel_axis))
-            yield from waiting[-1].source.pages()
+        for canvas in canvases:
+            waiting.append(canvas)
+            yield from canvas.source.pages()
 
-    for restored in Treatment(load(model), DenoiseOptions(strength, colour_strength)).restore(
-        Source(pages, None)
-    ):
+    axes = Axis("time", 0), Axis("other", count)
+    for restored in treatment.restore(Source(pages, None, axes, is_video=True)):
         waiting[0].add(restored)
-        if waiting[0].done == waiting[0].source.page_count:
+        if waiting[0].done == count:
             yield waiting.popleft().result
 
 

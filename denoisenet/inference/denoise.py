@@ -14,6 +14,7 @@ from denoisenet.inference.tiling import Tile
 from denoisenet.inference.unit_tiles import run_tile, unit_tile
 
 MAX_STRENGTH = 3
+MAX_NEIGHBOURS = 16
 
 
 @dataclass(frozen=True)
@@ -23,11 +24,17 @@ class DenoiseOptions(Options):
     """Under 1, that share of the noise is removed. Over 1, the model is told of more noise."""
     colour_strength: float = 1.0
     """A factor on `strength`, for colour alone."""
+    neighbours: int | None = None
+    """The frames on each side that help with a frame. By default, only video uses any."""
 
     def __post_init__(self) -> None:
         for name in ("strength", "colour_strength"):
             if not 0 <= (value := getattr(self, name)) <= MAX_STRENGTH:
                 raise DenoisenetError(f"the {name} must be from 0 to {MAX_STRENGTH}, not {value}")
+        if self.neighbours not in (None, *range(MAX_NEIGHBOURS + 1)):
+            raise DenoisenetError(
+                f"the neighbours must be from 0 to {MAX_NEIGHBOURS}, not {self.neighbours}"
+            )
 
 
 class Denoise(Operation[DenoiseOptions]):
@@ -39,10 +46,10 @@ class Denoise(Operation[DenoiseOptions]):
 
     @classmethod
     def check(cls, model: Model, options: DenoiseOptions) -> None:
-        if options.strength > 1 or options.colour_strength != 1:
+        if options.strength > 1 or options.colour_strength != 1 or options.neighbours:
             raise DenoisenetError(
                 "this model can't be told a noise level, so its strength must be from 0 to 1, "
-                "and it takes no colour_strength"
+                "and it takes no colour_strength and no neighbours"
             )
 
     def restore(self, step: Step) -> Restored:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,15 +29,16 @@ def working_type(pixels: Array, unit: Array) -> np.dtype:
     return np.result_type(pixels, np.float32 if is_ordinary else np.float64)
 
 
-def in_units(pixels: Array, middle: Array, unit: Array) -> Array:
-    """HxWx3 float32, from one channel or three."""
+def in_units(pixels: Array, middle: Array, unit: Array, *, spread: bool = True) -> Array:
+    """float32, from one channel or three. `spread` copies one to three."""
     values = pixels.astype(working_type(pixels, unit))
     with np.errstate(over="ignore", invalid="ignore"):
         values -= along_rows(middle, values)
         values *= along_rows(1 / unit, values)
     if pixels.itemsize > 1:
         np.clip(values, -_FAR, _FAR, out=values)
-    return with_channels(values.astype(np.float32, copy=False), 3)
+    values = values.astype(np.float32, copy=False)
+    return with_channels(values, 3) if spread else values
 
 
 def _cell_starts(size: int, count: int) -> Array:
@@ -56,7 +58,10 @@ class Sample:
         across = _cell_starts(width, _MOST_CELLS // len(down))
         self.starts = down[:_MOST_CELLS], across
         self.pixels = self._cut(page.pixels)
-        self.valid = page.valid(self._cut)
+        missing = page.missing
+        if missing is not None:
+            missing = self._cut(np.broadcast_to(missing, page.pixels.shape))
+        self.valid = Page(self.pixels, no_data=page.no_data, missing=missing).valid()
 
     def _cut(self, array: Array) -> Array:
         array = array[*self.area, self.channels]
@@ -92,6 +97,10 @@ class Sample:
         """Each channel's valid values in the examined cells."""
         cells, valid = self.examined
         return [cells[..., c][valid[..., c]] for c in range(cells.shape[3])]
+
+    @cached_property
+    def is_counts(self) -> bool:
+        return any(map(content.is_few_counts, self.values()))
 
     def usable(self) -> Array:
         """1 for the cells without gaps, or for all if those are too few."""
@@ -143,6 +152,24 @@ class Reading:
             after = np.minimum(before + 1, len(starts) - 1)
             place = (place[before] * (1 - share) + place[after] * share).T
         return place
+
+
+class Merged(NamedTuple):
+    """A page's channels, averaged with those of its neighbours."""
+
+    values: Array
+    """HxWxC in the units of the reading, and padded to whole squares of `STEP` pixels."""
+    left: Array
+    """For each square: the variance of the noise, over what the reading says."""
+    reading: Reading
+
+    def left_at(self, top: int, left: int, height: int, width: int) -> Array:
+        """For each square of a part of the page."""
+        rows, columns = (
+            np.arange(first + STEP // 2, first + size, STEP) // STEP
+            for first, size in ((top, height), (left, width))
+        )
+        return self.left.take(rows, 0, mode="clip").take(columns, 1, mode="clip")
 
 
 def _rough_scale(values: Array) -> tuple[float, float]:

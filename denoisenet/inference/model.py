@@ -29,6 +29,9 @@ class Model:
         self.description, self.device, self._asked_threads = description, device, threads
         self.geometry, self.threads = description.geometry, threads or usable_cores()
         self._turn = threading.Lock()
+        # Once glibc has freed a block this large, it keeps smaller ones for reuse: see mallopt(3).
+        # Fresh pages for each tile's arrays would cost a fifth of a video's time.
+        np.empty(31 << 20, np.uint8)
         with _forking:
             self._runtime: Runtime | None = self._open()
             _models.add(self)

@@ -3,7 +3,7 @@
 import abc
 import dataclasses
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar, Generic, TypeVar
 
@@ -44,9 +44,6 @@ class Step:
 
     page: Page
     index: int = 0
-    before: tuple[Page, ...] = ()
-    after: tuple[Page, ...] = ()
-    """Up to `Operation.reach` pages on each side, as they were read, and in that order."""
     advance: Advance = ignore
     """Takes shares of this page."""
 
@@ -68,9 +65,6 @@ OptionsT = TypeVar("OptionsT", bound=Options)
 class Operation(abc.ABC, Generic[OptionsT]):
     """One is made for each array, file or stream, so it may remember what it has seen there."""
 
-    reach = 0
-    """How many neighbours of a page it needs on each side."""
-
     def __init__(self, model: Model, options: OptionsT, source: Source) -> None:
         self.model, self.options, self.source = model, options, source
 
@@ -81,6 +75,10 @@ class Operation(abc.ABC, Generic[OptionsT]):
     @abc.abstractmethod
     def restore(self, step: Step) -> Restored:
         """Leaves `step.page` as it is."""
+
+    def restore_all(self, steps: Iterator[Step]) -> Iterator[Restored]:
+        """An operation that needs a page's neighbours reads ahead here."""
+        return map(self.restore, steps)  # no variable keeps a large page in memory
 
     @classmethod
     def summary(cls, findings: Sequence[Findings]) -> str:

@@ -1,6 +1,5 @@
 """The one page stream. Arrays, live frames, files, video and `evaluate` all go through it."""
 
-import collections
 import itertools
 import pkgutil
 from collections.abc import Iterator
@@ -8,7 +7,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any
 
 from denoisenet.errors import DenoisenetError
-from denoisenet.image.page import Page, Source
+from denoisenet.image.page import Source
 from denoisenet.inference.denoise import DenoiseOptions
 from denoisenet.inference.inpaint import InpaintOptions
 from denoisenet.inference.model import Model
@@ -74,21 +73,10 @@ class Treatment:
 
     def restore(self, source: Source, advance: Advance = ignore) -> Iterator[Restored]:
         """One result for each page, in order. It reads only as far ahead as the operation needs."""
-        operation = self.operation(self.model, self.options, source)
-        pages = source.pages()
-        before: collections.deque[Page] = collections.deque(maxlen=operation.reach)
-        coming: collections.deque[Page] = collections.deque()
 
         def advance_page(share: float) -> None:
             advance(share / (source.page_count or 1))
 
-        def step(index: int) -> Step:
-            ready = Step(coming.popleft(), index, tuple(before), tuple(coming), advance_page)
-            before.append(ready.page)
-            return ready
-
-        for index in itertools.count():
-            coming.extend(itertools.islice(pages, 1 + operation.reach - len(coming)))
-            if not coming:
-                return
-            yield operation.restore(step(index))  # no variable keeps a large page in memory
+        operation = self.operation(self.model, self.options, source)
+        steps = map(Step, source.pages(), itertools.count(), itertools.repeat(advance_page))
+        yield from operation.restore_all(steps)

@@ -45,18 +45,16 @@ def over_tiles(
     if geometry.size and geometry.size != (height, width):
         needed = "{1}x{0}".format(*geometry.size)
         raise DenoisenetError(f"this model needs {needed} pixels, not {width}x{height}")
-    result, groups = page.pixels.copy(), page.channel_groups()
-    for members in groups:
-        group, shown = slice(members[0], members[-1] + 1), seen or page
-        if shown.is_constant(group):
-            advance(1 / len(groups))
-            continue
-        channels = slice(group.start, group.start + 1) if shown.is_grey(group) else group
-        plan = plan_for(channels) if plan_for else tiles(height, width, geometry)
-        for tile, patch in zip(plan, patches(channels, plan), strict=True):
-            if patch:
-                _store(result[tile.write], group, patch, page)
-            advance(1 / len(plan) / len(groups))
+    result, count, done = page.pixels.copy(), len(page.channel_groups()), 0
+    for group, channels in (seen or page).varied_groups():
+        if plan := plan_for(channels) if plan_for else tiles(height, width, geometry):
+            for tile, patch in zip(plan, patches(channels, plan), strict=True):
+                if patch:
+                    _store(result[tile.write], group, patch, page)
+                advance(1 / len(plan) / count)
+            done += 1
+    if done < count:
+        advance(1 - done / count)
     return result
 
 

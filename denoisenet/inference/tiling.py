@@ -35,10 +35,12 @@ class Tile(NamedTuple):
         return self.rows.write, self.columns.write
 
     def cut(self, image: Array) -> Array:
-        region = image[self.rows.read, self.columns.read]
+        return self.padded(image[self.rows.read, self.columns.read])
+
+    def padded(self, region: Array) -> Array:
         if not any(self.rows.padding + self.columns.padding):
             return region
-        padding = [self.rows.padding, self.columns.padding] + [(0, 0)] * (image.ndim - 2)
+        padding = [self.rows.padding, self.columns.padding] + [(0, 0)] * (region.ndim - 2)
         return np.pad(region, padding, "symmetric")
 
 

@@ -16,8 +16,8 @@ from astropy.utils.exceptions import AstropyWarning
 
 from denoisenet.arrays import Array
 from denoisenet.errors import DenoisenetError
-from denoisenet.image.page import Page, check_size
-from denoisenet.image.shapes import Axis, native_order
+from denoisenet.image.page import Axis, Page, check_size
+from denoisenet.image.shapes import native_order
 from denoisenet.io import fits_cards
 from denoisenet.io.picture import Metadata, Picture, Target
 

@@ -6,9 +6,8 @@ from pathlib import Path
 from typing import Any, BinaryIO, Literal, NamedTuple
 
 from denoisenet.errors import DenoisenetError
-from denoisenet.image.page import Page
+from denoisenet.image.page import Axis, Page
 from denoisenet.image.precision import DTYPES
-from denoisenet.image.shapes import Axis
 
 
 @dataclass(frozen=True)

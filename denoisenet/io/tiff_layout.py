@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from tifffile import PHOTOMETRIC, TiffFile, TiffPage
 
-from denoisenet.image.shapes import Axis
+from denoisenet.image.page import Axis
 from denoisenet.io import ome
 
 _THUMBNAIL_SIDE = 256

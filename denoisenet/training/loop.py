@@ -127,7 +127,10 @@ class Loop:
         record = {"step": progress.step, "seconds": round(progress.seconds, 2), **scores}
         if progress.history:
             record["loss"] = progress.loss_sum / (progress.step - progress.history[-1]["step"])
-        if self.task.keep_best and all(_score(record) > _score(old) for old in progress.history):
+        to_beat = [
+            _score(old) + self.task.least_gain * (not old["step"]) for old in progress.history
+        ]
+        if self.task.keep_best and all(_score(record) > old for old in to_beat):
             self.best_weights = checkpoint.values(self.task.model.weights)
             progress.best_step = progress.step
         progress.history.append(record)

@@ -122,12 +122,12 @@ class AdaptSettings(UNetSettings):
     task = "adapt"
     sources = ("data", "noisy")
 
-    noisy: str | None = _flag(None, "Noisy images: alone, or paired by name with --data.")
+    noisy: str | None = _flag(None, "Noisy images or video, or images paired by name with --data.")
     noise: str | None = _noise()
-    self_supervision: str = _flag(
-        "blind_spot",
-        "How to learn from noisy images alone.",
-        choices=("neighbours", "recorrupted", "blind_spot"),
+    self_supervision: str | None = _flag(
+        None,
+        "How to learn from noise alone. Default: frames where most of --noisy is sequences.",
+        choices=("frames", "blind_spot"),
     )
 
     def unused(self) -> dict[str, str]:

@@ -31,9 +31,14 @@ class NoisyCrop(NamedTuple):
     noise: NoiseModel
 
 
+def denoised(image: Array, model: Model) -> Array:
+    page = dataclasses.replace(array_page(image), levels=(0, 1))
+    source = Source(functools.partial(iter, [page]), 1)
+    return next(Treatment(model, DenoiseOptions()).restore(source)).page.pixels
+
+
 def _denoised_tiles(images: ImageStore, model: Model, most: int, rng: Generator) -> Iterator[Plane]:
     geometry = dataclasses.replace(model.geometry, tile=_TILE, overlap=0)
-    treatment = Treatment(model, DenoiseOptions())
     places = [
         (plane, tile)
         for plane in images.planes
@@ -42,9 +47,7 @@ def _denoised_tiles(images: ImageStore, model: Model, most: int, rng: Generator)
     for index in sorted(rng.permutation(len(places))[:most]):
         plane, tile = places[index]
         noisy = plane._replace(pixels=tile.cut(plane.pixels)).unit()
-        page = dataclasses.replace(array_page(noisy), levels=(0, 1))
-        denoised = next(treatment.restore(Source(functools.partial(iter, [page]), 1))).page.pixels
-        yield Plane(np.dstack([noisy, denoised])[tile.keep], 0, 1)
+        yield Plane(np.dstack([noisy, denoised(noisy, model)])[tile.keep], 0, 1)
 
 
 class NoisySet:
@@ -64,5 +67,5 @@ class NoisySet:
 
     def random_crop(self, size: int, rng: Generator) -> NoisyCrop:
         index = self.store.random_index(rng)
-        noisy, denoised = np.split(self.store.sensor_crop(index, size, rng), 2, axis=2)
-        return NoisyCrop(noisy, denoised, self._noises[index])
+        noisy, result = np.split(self.store.sensor_crop(index, size, rng), 2, axis=2)
+        return NoisyCrop(noisy, result, self._noises[index])

@@ -1,6 +1,6 @@
-"""Ways to learn from noisy images alone.
+"""How to learn from noisy stills alone, and how to validate on them.
 
-Each has `sample`, which makes a training example from a noisy crop, and `losses`, which gives
+Each of the two has `sample`, which makes a training example from a noisy crop, and `losses`, which gives
 one loss for each example of a batch.
 """
 
@@ -11,16 +11,13 @@ import numpy as np
 from keras import ops
 from numpy.random import Generator
 
-from denoisenet.arrays import Tensor, add_clipped
+from denoisenet.arrays import Tensor
 from denoisenet.datasets.pipelines import Batch
-from denoisenet.models.shuffle import space_to_depth
 from denoisenet.training.noisy_set import NoisyCrop
 
 Denoise = Callable[[Tensor], Tensor]
 
-_RECORRUPTION = 0.5
 _HIDDEN_SHARE = 0.1
-_NEIGHBOUR_PAIRS = np.array([(0, 1), (0, 2), (1, 3), (2, 3), (1, 0), (2, 0), (3, 1), (3, 2)])
 
 
 class Method(NamedTuple):
@@ -30,29 +27,6 @@ class Method(NamedTuple):
 
 def _mean_square(error: Tensor) -> Tensor:
     return ops.mean(ops.square(error), axis=(1, 2, 3))
-
-
-def _recorrupted_sample(crop: NoisyCrop, rng: Generator) -> Batch:
-    """Pang et al. (2021): the two results hold noise that is uncorrelated between them."""
-    noisy, extra = crop.noisy, crop.noise.sample(crop.noisy, rng)
-    return add_clipped(noisy, _RECORRUPTION * extra), noisy - extra / _RECORRUPTION
-
-
-def _neighbour_sample(crop: NoisyCrop, rng: Generator) -> Batch:
-    """Huang et al. (2021): two adjacent pixels of each 2x2 cell, as one-hot choices."""
-    cells = len(crop.noisy) // 2
-    picks = np.eye(4, dtype=np.float32)[_NEIGHBOUR_PAIRS[rng.integers(8, size=(cells, cells))]]
-    return crop.noisy, picks[:, :, 0], picks[:, :, 1]
-
-
-def _neighbour_losses(denoise: Denoise, noisy: Tensor, first: Tensor, second: Tensor) -> Tensor:
-    def pick(images: Tensor, choice: Tensor) -> Tensor:
-        corners = ops.split(space_to_depth(images, 2), 4, axis=3)
-        return sum(corner * choice[..., i : i + 1] for i, corner in enumerate(corners))
-
-    whole = ops.stop_gradient(denoise(noisy))
-    error = denoise(pick(noisy, first)) - pick(noisy, second)
-    return _mean_square(error) + _mean_square(error - pick(whole, first) + pick(whole, second))
 
 
 def _blind_spot_sample(crop: NoisyCrop, rng: Generator) -> Batch:
@@ -72,13 +46,9 @@ def _blind_spot_sample(crop: NoisyCrop, rng: Generator) -> Batch:
     return masked, np.where(hidden, noisy, crop.denoised), weight.astype(np.float32)
 
 
-METHODS = {
-    "recorrupted": Method(_recorrupted_sample, lambda denoise, x, y: _mean_square(denoise(x) - y)),
-    "neighbours": Method(_neighbour_sample, _neighbour_losses),
-    "blind_spot": Method(
-        _blind_spot_sample, lambda denoise, x, y, weight: _mean_square(weight * (denoise(x) - y))
-    ),
-}
+BLIND_SPOT = Method(
+    _blind_spot_sample, lambda denoise, x, y, weight: _mean_square(weight * (denoise(x) - y))
+)
 
 
 def _risk_sample(crop: NoisyCrop, rng: Generator) -> Batch:
@@ -101,7 +71,7 @@ def _risks(
 
 
 RISK = Method(_risk_sample, _risks)
-"""Validates every method: the squared error plus the noise's variance, in units of the latter.
+"""Validates: the squared error plus the noise's variance, in units of the latter.
 
 That is the distance to the noisy image, plus twice the covariance of result and noise (Efron 2004).
 Swapping noise measures the covariance for any distribution, if neighbours are independent.

@@ -73,7 +73,7 @@ PRESETS = {
             "init": "denoise",
             "noisy": None,
             "noise": None,
-            "self_supervision": "blind_spot",
+            "self_supervision": None,
         },
     ),
     "denoise": Preset("The blind denoiser, from a random start", DenoiserSettings, _DENOISER),

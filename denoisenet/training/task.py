@@ -43,4 +43,6 @@ class Task:
     fingerprint: str
     """Identifies the data, so that a run resumes only on what it began with."""
     keep_best: bool = False
+    least_gain: float = 0.0
+    """With `keep_best`: the starting weights stay unless the score rises by more than this."""
     validations: int = 20

@@ -1,17 +1,14 @@
 """Measures what a few minutes of `denoisenet train` gain over the shipped denoiser."""
 
-import itertools
 import shutil
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
 from absl import flags
+from numpy.random import Generator
 from PIL import Image
-from scipy import stats
-from skimage import data as images
 
 import denoisenet
 from denoisenet import DenoisenetError
@@ -21,21 +18,12 @@ from denoisenet.evaluation import evaluate
 from denoisenet.folders import images_in
 from denoisenet.io.formats import write_pixels
 from denoisenet.runs import Run
-from denoisenet.training.self_supervision import METHODS
 from denoisenet.training.settings import make_settings
-from denoisenet.training.tasks import adapt
-from denoisenet.training.tasks.common import starting_denoiser
 from denoisenet.training.train import train
-from denoisenet.training.updates import updater
-from experiments.common import CACHE, DATA, SEED, mean_psnr, run_main, store
+from experiments.benchmark.clips import frames_in, write_clip
+from experiments.common import CACHE, DATA, SEED, run_main, store
 
-_TRACE_STEPS = 200
 _MINUTES = flags.DEFINE_float("minutes", 5, "Training time of each case.")
-_CASES = flags.DEFINE_list(
-    "cases",
-    ["microscopy", "nikon", "interference"],
-    "Add `canon` for a second camera, or `methods` to compare self-supervised methods.",
-)
 
 
 def _folder(name: str) -> Path:
@@ -108,7 +96,7 @@ def canon(data: Path) -> dict[str, Any]:
     return _camera("Canon", data)
 
 
-def _with_interference(clean: Array, rng: np.random.Generator) -> Array:
+def _with_interference(clean: Array, rng: Generator) -> Array:
     """Slanted waves, as a poorly shielded cable leaves, over mild noise."""
     rows, columns = np.indices(clean.shape[:2])
     waves = np.sin(
@@ -121,87 +109,60 @@ def _with_interference(clean: Array, rng: np.random.Generator) -> Array:
     )
 
 
+def _damaged(
+    source: Path,
+    target: Path,
+    damage: Callable[[Array, Generator], Array],
+    rng: Generator,
+    limit: int | None = None,
+) -> Path:
+    for path in images_in(source)[:limit]:
+        clean = np.asarray(Image.open(path).convert("RGB"))
+        for side, pixels in (("clean", clean), ("noisy", damage(clean, rng))):
+            write_pixels(target / side / f"{path.stem}.tif", pixels)
+    return target
+
+
 def interference(data: Path) -> dict[str, Any]:
-    rng, folders = np.random.default_rng(SEED.value), []
-    for name, limit in (("bsds400", 60), ("kodak24", None)):
-        folders.append(_folder(f"interference-{name}"))
-        for path in images_in(data / name)[:limit]:
-            clean = np.asarray(Image.open(path).convert("RGB"))
-            for side, pixels in (("clean", clean), ("noisy", _with_interference(clean, rng))):
-                write_pixels(folders[-1] / side / f"{path.stem}.tif", pixels)
-    return _adapt("interference", folders[1], data=folders[0] / "clean", noisy=folders[0] / "noisy")
-
-
-def _canon_corners(data: Path) -> Path:
-    """Real noise, correlated between neighbours."""
-    for side, name in itertools.product(("clean", "noisy"), _taken_by("Canon", data)[::3]):
-        corner = np.asarray(Image.open(data / "camera" / side / name))[:256, :256]
-        write_pixels((_folder("corners") / side / name).with_suffix(".png"), corner)
-    return _folder("corners")
-
-
-def _simulated_microscope() -> Path:
-    """Two dim, soft frames through a photomultiplier, at 150 and at 20 photons at white."""
-    rng, folder = np.random.default_rng(SEED.value), _folder("simulated")
-    frames = [
-        (images.immunohistochemistry().mean(axis=2), 3, 0.9, 150),
-        (images.gravel(), 5, 1.3, 20),
-    ]
-    for grey, power, radius, photons in frames:
-        glow = noise.blur((1 - grey[..., None] / grey.max()) ** power, radius)
-        glow = np.maximum(glow - np.quantile(glow, 0.15), 0)
-        glow = np.minimum(glow * 0.07 / glow.mean(), 0.9)
-        for side, light in (("clean", glow), ("noisy", noise.amplified(glow, rng, photons, 0.3))):
-            write_pixels(folder / side / f"{photons}.png", to_uint8(light + 3 / 255))
-    return folder
-
-
-def methods(data: Path) -> dict[str, Any]:
-    """Compares the self-supervised methods, and their validation loss with the true PSNR."""
-    numbers = {}
-    for name, pairs in (("canon", _canon_corners(data)), ("simulated", _simulated_microscope())):
-        traces = {method: _trace(method, pairs) for method in METHODS}
-        points = [point for trace in traces.values() for point in trace[1:]]
-        losses, scores = ([point[key] for point in points] for key in ("validation_loss", "psnr"))
-        rank_correlation = round(float(stats.spearmanr(losses, scores).statistic), 2)
-        numbers[name] = traces | {"rank_correlation": rank_correlation}
-    return numbers
-
-
-def _trace(method: str, pairs: Path) -> list[dict[str, float]]:
-    """Validation loss and true PSNR at five points of one short run."""
-    # With minutes, not steps, the validation set has the size that a default run gives it.
-    settings = make_settings(
-        noisy=pairs / "noisy", self_supervision=method, batch_size=8, seed=SEED.value
+    rng = np.random.default_rng(SEED.value)
+    training, test = (
+        _damaged(data / name, _folder(f"interference-{name}"), _with_interference, rng, limit)
+        for name, limit in (("bsds400", 60), ("kodak24", None))
     )
-    task = adapt.from_noisy(starting_denoiser(settings), settings, max_correlation=1)
-    stage, points = task.stages[0], []
-    stage.optimizer.build(stage.variables)
-    update = updater(stage, tf.distribute.get_strategy(), 0)
-    clean, noisy = (
-        np.stack([np.atleast_3d(np.asarray(Image.open(path))) for path in images_in(pairs / side)])
-        for side in ("clean", "noisy")
+    return _adapt("interference", test, data=training / "clean", noisy=training / "noisy")
+
+
+def _clip(name: str, data: Path, damage: Callable[[Array, Generator], Array]) -> dict[str, Any]:
+    """Learns from one noisy clip alone, and is scored on stills."""
+    rng, folder = np.random.default_rng(SEED.value), _folder(f"{name}-data")
+    write_clip(
+        folder / "clip.mkv", [damage(frame, rng) for frame in frames_in(data / "clips/walk")]
     )
-    for step in range(_TRACE_STEPS + 1):
-        if step % (_TRACE_STEPS // 4) == 0:
-            restored = to_uint8(task.model(noisy / np.float32(255)).numpy())
-            points.append({"update": step, **task.validate(), "psnr": mean_psnr(clean, restored)})
-        if stage.rate:
-            stage.optimizer.learning_rate.assign(stage.rate(step, step / _TRACE_STEPS))
-        update()
-    return points
+    return _adapt(name, _damaged(data / "kodak24", folder, damage, rng), noisy=folder / "clip.mkv")
+
+
+def clip_interference(data: Path) -> dict[str, Any]:
+    return _clip("clip_interference", data, _with_interference)
+
+
+def clip_gauss(data: Path) -> dict[str, Any]:
+    """The shipped model knows this noise well, so there is nothing to gain and much to lose."""
+    return _clip("clip_gauss", data, lambda clean, rng: to_uint8(noise.gaussian(clean / 255, rng)))
+
+
+_ALL = {
+    f.__name__: f for f in (microscopy, nikon, canon, interference, clip_interference, clip_gauss)
+}
+_CASES = flags.DEFINE_list("cases", list(_ALL), "The cases to run.")
 
 
 def main() -> None:
-    cases: dict[str, Callable[[Path], dict[str, Any]]] = {
-        f.__name__: f for f in (microscopy, nikon, canon, interference, methods)
-    }
-    if not DATA.value or not set(_CASES.value) <= set(cases):
+    if not DATA.value or not set(_CASES.value) <= set(_ALL):
         raise DenoisenetError(
-            f"give --data, the folder of the sets, and --cases from {', '.join(cases)}"
+            f"give --data, the folder of the sets, and --cases from {', '.join(_ALL)}"
         )
     for name in _CASES.value:
-        numbers = cases[name](Path(DATA.value))
+        numbers = _ALL[name](Path(DATA.value))
         print(name, numbers, flush=True)
         store(f"benchmark/adaptation_{name}", None, {"numbers": numbers})
 

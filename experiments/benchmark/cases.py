@@ -6,12 +6,16 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
+from absl import flags
 from PIL import Image
 
 from denoisenet import corruptions
 from denoisenet.arrays import Array, to_uint8
 from denoisenet.folders import images_in, matched
 
+DAMAGE = flags.DEFINE_string(
+    "damage", None, "A script with damage(clean, kind, index), in place of ours."
+)
 _SPECS = {
     "clean": "gauss:0",
     "poisson": "poisson:30",

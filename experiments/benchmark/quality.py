@@ -14,15 +14,12 @@ from matplotlib.figure import Figure
 from denoisenet import DenoisenetError, metrics
 from denoisenet.arrays import Array
 from denoisenet.memory import with_peak_memory
-from experiments.benchmark.cases import load_case
+from experiments.benchmark.cases import DAMAGE, load_case
 from experiments.benchmark.methods import METHODS, onnx_model
 from experiments.common import DATA, QUICK, SAMPLES, store
 from experiments.drawing import new_figure
 
 _ONNX = flags.DEFINE_multi_string("onnx", [], "A peer's ONNX file. Its name is the file's stem.")
-_DAMAGE = flags.DEFINE_string(
-    "damage", None, "A script with damage(clean, kind, index), in place of ours."
-)
 _CBM3D = flags.DEFINE_bool(
     "cbm3d", True, "Score CBM3D too, if `bm3d` is installed. It takes about 20 s an image."
 )
@@ -56,8 +53,9 @@ def measure(name: str, kind: str, pairs: list[tuple[Array, Array]]) -> dict[str,
     corner = pairs[0][1][:32, :32].copy()
     method(corner, sigma)  # loading is not timed
     start = time.perf_counter()
-    results, peak = with_peak_memory(lambda: [method(damaged, sigma) for _, damaged in pairs])
+    results = [method(damaged, sigma) for _, damaged in pairs]
     seconds = time.perf_counter() - start
+    _, peak = with_peak_memory(lambda: method(pairs[0][1], sigma))  # its polling takes time
     # A denoiser must keep lettering, so there it is scored against its own input.
     targets = [pair[1] if name in _OURS and kind == "text" else pair[0] for pair in pairs]
     scores = [
@@ -109,7 +107,7 @@ def main() -> None:
             pairs = load_case(
                 SAMPLES if QUICK.value else Path(str(DATA.value), folder),
                 kind,
-                _DAMAGE.value,
+                DAMAGE.value,
                 1 if QUICK.value else None,
             )
             for method in methods:
@@ -124,5 +122,5 @@ def main() -> None:
                     }
                 )
                 print(*rows[-1].values(), sep="\t", flush=True)
-    damage = Path(_DAMAGE.value).name if _DAMAGE.value else "denoisenet.corruptions"
+    damage = Path(DAMAGE.value).name if DAMAGE.value else "denoisenet.corruptions"
     store("benchmark/quality", _draw(rows), {"rows": rows, "damage": damage})

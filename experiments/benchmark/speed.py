@@ -1,4 +1,4 @@
-"""Times whole commands beside a bare FFDNet script, and measures large images, stacks and video."""
+"""Times whole commands beside a bare FFDNet script, and measures large images and stacks."""
 
 import contextlib
 import subprocess
@@ -7,7 +7,6 @@ import tempfile
 import time
 from pathlib import Path
 
-import av
 import numpy as np
 import pillow_heif
 import psutil
@@ -70,16 +69,6 @@ def _ours(source: Path, repeats: int = 1, model: str = "denoise") -> dict[str, f
     )
 
 
-def _write_video(path: Path, frames: int, height: int, width: int) -> None:
-    with av.open(path, "w") as output:
-        stream = output.add_stream("libx264", 25)
-        stream.height, stream.width = height, width
-        for index in range(frames):
-            frame = av.VideoFrame.from_ndarray(np.roll(_picture(height, width), index, 1), "rgb24")
-            output.mux(stream.encode(frame))
-        output.mux(stream.encode())
-
-
 def main() -> None:
     shrink, rows = 10 if QUICK.value else 1, {}
     with tempfile.TemporaryDirectory() as folder:
@@ -111,11 +100,6 @@ def main() -> None:
         for pages in (30, 300):
             tifffile.imwrite(Path(folder, "stack.tif"), np.stack([page] * pages), imagej=True)
             rows[f"{pages} pages of 256x256"] = _ours(Path(folder, "stack.tif"))
-        _write_video(Path(folder, "video.mp4"), 40, 480 // shrink, 640 // shrink)
-        video = _ours(Path(folder, "video.mp4"))
-        rows["40 frames of 640x480"] = video | {
-            "frames_per_second": round(40 / video["seconds"], 1)
-        }
     print(*rows.items(), sep="\n")
     store("benchmark/speed", None, {"rows": rows})
 

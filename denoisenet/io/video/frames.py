@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple, cast
 
 import av
+import cv2
 import numpy as np
 
 from denoisenet.arrays import Array
@@ -88,7 +89,8 @@ class FramePixels:
         offsets = np.array([0, 128, 128, 0][: len(matrix)], np.float32) * unit
         if not is_full_range(frame):
             scales[:3], offsets[0] = np.array([219, 224, 224]) * unit, 16 * unit
-        self._to_yuv, self._offsets = (matrix * scales[:, None]).T.astype(np.float32), offsets
+        self._to_yuv = np.column_stack([matrix * scales[:, None], offsets])
+        self._to_rgb = np.linalg.inv(self._to_yuv[:, :-1]) @ np.c_[np.eye(len(matrix)), -offsets]
 
     def _field(self, field: int | None) -> list[Array]:
         return [plane if field is None else plane[field::2] for plane in _planes(self.frame)]
@@ -99,8 +101,8 @@ class FramePixels:
             page = Page.plain(np.stack([planes[i] for i in self._order], axis=-1), top=self._top)
         else:
             planes[1:3] = (self._upsampled(plane, planes[0].shape) for plane in planes[1:3])
-            yuv = np.stack(planes, axis=-1) - self._offsets
-            page = Page.plain(yuv @ np.linalg.inv(self._to_yuv), levels=(0, 1))
+            rgb = cv2.transform(cv2.merge(planes).astype(np.float32), self._to_rgb)
+            page = Page.plain(rgb, levels=(0, 1))
         pixels = upright(page.pixels, self._orientation)
         native = (self, field)
         return dataclasses.replace(
@@ -108,13 +110,15 @@ class FramePixels:
         )
 
     def _upsampled(self, plane: Array, shape: tuple[int, ...]) -> Array:
-        plane = plane.repeat(self._steps[0], 0).repeat(self._steps[1], 1)[: shape[0], : shape[1]]
-        return np.pad(plane, ((0, shape[0] - len(plane)), (0, 0)), "edge")
+        size = plane.shape[1] * self._steps[1], len(plane) * self._steps[0]
+        plane = cv2.resize(plane, size, interpolation=cv2.INTER_NEAREST)[: shape[0], : shape[1]]
+        return cv2.copyMakeBorder(plane, 0, shape[0] - len(plane), 0, 0, cv2.BORDER_REPLICATE)
 
     def _subsampled(self, plane: Array) -> Array:
-        rows, columns = self._steps
-        plane = np.pad(plane, ((0, -plane.shape[0] % rows), (0, -plane.shape[1] % columns)), "edge")
-        return np.mean([plane[r::rows, c::columns] for r, c in np.ndindex(rows, columns)], axis=0)
+        below, right = (-side % step for side, step in zip(plane.shape, self._steps, strict=True))
+        plane = cv2.copyMakeBorder(plane, 0, below, 0, right, cv2.BORDER_REPLICATE)
+        size = plane.shape[1] // self._steps[1], len(plane) // self._steps[0]
+        return cv2.resize(plane, size, interpolation=cv2.INTER_AREA)
 
     def store(self, pixels: Array, field: int | None = None) -> None:
         """Puts a page's pixels, as the file orients them, back into the frame."""
@@ -123,7 +127,7 @@ class FramePixels:
             for channel, index in enumerate(self._order):
                 planes[index][...] = pixels[..., channel]
             return
-        values = list(np.moveaxis(pixels @ self._to_yuv + self._offsets, 2, 0))
+        values = list(cv2.split(cv2.transform(pixels, self._to_yuv)))
         values[1:3] = map(self._subsampled, values[1:3])
         for plane, value in zip(planes, values, strict=True):
             plane[...] = np.rint(value[: len(plane)]).clip(0, self._top)

@@ -9,8 +9,7 @@ from typing import Any, NamedTuple
 import av
 
 from denoisenet.errors import DenoisenetError
-from denoisenet.image.page import Page, check_size
-from denoisenet.image.shapes import Axis
+from denoisenet.image.page import Axis, Page, check_size
 from denoisenet.io.picture import Picture
 from denoisenet.io.video import containers
 from denoisenet.io.video.frames import FramePixels

@@ -23,10 +23,11 @@ from denoisenet.models.base import ImageModel
 from denoisenet.models.denoiser import Denoiser
 from denoisenet.models.metered import MeteredDenoiser
 from denoisenet.training import pairs
+from denoisenet.training.frame_pairs import FramePairs, sequences_in
 from denoisenet.training.methods import AdaptSettings
 from denoisenet.training.noise_losses import meter_losses
 from denoisenet.training.noisy_set import NoisySet
-from denoisenet.training.self_supervision import METHODS, RISK, Method
+from denoisenet.training.self_supervision import BLIND_SPOT, RISK, Method
 from denoisenet.training.task import Task
 from denoisenet.training.tasks import common
 
@@ -38,7 +39,10 @@ _UPDATES_PER_TILE = 8
 _LEAST_TILES = 32
 _NEW_NETWORK_RATE = 2e-3
 _MAX_CORRELATION = 0.2
-"""On camera noise every method lowered the PSNR, and no validation loss showed it."""
+"""Above it the validation loss prefers the worse model."""
+_MAX_LASTING = 0.15
+_LEAST_FRAME_GAIN = 0.5
+"""In dB. Held-out frames show the training scene, which alone brings up to about this much."""
 
 
 def _denoise(model: ImageModel, images: Tensor) -> Tensor:
@@ -110,9 +114,41 @@ def _from_synthetic(model: ImageModel, settings: AdaptSettings) -> Task:
     return _supervised(model, settings, common.load_data(settings), make_pair, make_pair)
 
 
-def from_noisy(
-    model: ImageModel, settings: AdaptSettings, max_correlation: float = _MAX_CORRELATION
-) -> Task:
+def _from_noisy(model: ImageModel, settings: AdaptSettings) -> Task:
+    noisy, method = str(settings.noisy), settings.self_supervision
+    if method == "blind_spot" or noisy.startswith(("tfds:", "feret:")):
+        return _from_stills(model, settings)
+    sequences, stills = sequences_in(Path(noisy))
+    needs_frames = method == "frames" or any(picture.format == "video" for picture in sequences)
+    if needs_frames or sum(picture.page_count for picture in sequences) > stills:
+        if len((found := FramePairs(sequences, load(str(settings.init)))).store):
+            _log.info("Learning from %d frames and their neighbours.", len(found.store))
+            if stills:
+                _log.warning("Left out %d images that belong to no sequence.", stills)
+            return _from_frames(model, settings, found)
+        if needs_frames:
+            raise DenoisenetError(f"{noisy} holds no frames whose neighbours show the same scene")
+    return _from_stills(model, settings)
+
+
+def _from_frames(model: ImageModel, settings: AdaptSettings, found: FramePairs) -> Task:
+    if settings.validation:
+        raise DenoisenetError("--validation does not apply to frames; some of them are held out")
+    stores = hold_out(ImageStore(found.store.planes[: settings.max_images]), settings.seed)
+    task = _supervised(model, settings, stores, pairs.overlaid_pair, pairs.random_pair)
+    task.least_gain = _LEAST_FRAME_GAIN
+    if found.lasting_share > _MAX_LASTING:
+        _log.warning(
+            "Much of this noise lasts from frame to frame (%.0f%%), as a codec's or a fixed pattern "
+            "does, so the frames would teach the model to keep it. Record without compression, "
+            "or add clean pairs with --data.",
+            100 * found.lasting_share,
+        )
+        task.stages = []
+    return task
+
+
+def _from_stills(model: ImageModel, settings: AdaptSettings) -> Task:
     if isinstance(model, MeteredDenoiser):
         model.meter.trainable = False  # it learns from true noise only
     stores = load_split(
@@ -123,12 +159,13 @@ def from_noisy(
     most = max(_LEAST_TILES, common.expected_steps(settings) // _UPDATES_PER_TILE)
     training = NoisySet(stores[0], start, most, fixed)
     validation = NoisySet(stores[1], start, _LEAST_TILES, fixed)
-    chosen, correlation = METHODS[settings.self_supervision], training.neighbour_correlation()
-    too_correlated = correlation > max_correlation
+    correlation = training.neighbour_correlation()
+    too_correlated = correlation > _MAX_CORRELATION
     if too_correlated:
         _log.warning(
             "This noise is shared between neighbouring pixels (correlation %.2f), so noisy images "
-            "alone could make the model worse. To improve on it, add clean pairs with --data.",
+            "alone could make the model worse. To improve on it, "
+            "add clean pairs with --data, or give it a sequence.",
             correlation,
         )
 
@@ -145,8 +182,8 @@ def from_noisy(
     stage = common.unet_stage(
         model,
         settings,
-        sample(chosen, training, settings.patch_size),
-        lambda *batch: ops.sqrt(chosen.losses(denoise, *batch) + common.ERROR_FLOOR),
+        sample(BLIND_SPOT, training, settings.patch_size),
+        lambda *batch: ops.sqrt(BLIND_SPOT.losses(denoise, *batch) + common.ERROR_FLOOR),
     )
     count = common.validation_count(settings, 200)
     held = stacked(sample(RISK, validation, _VALIDATION_SIDE), count)(fixed)
@@ -166,5 +203,5 @@ def make_task(settings: AdaptSettings) -> Task:
         raise DenoisenetError("--noise damages clean images, so it does not go with --noisy")
     model = common.starting_denoiser(settings)
     if settings.noisy:
-        return _from_pairs(model, settings) if settings.data else from_noisy(model, settings)
+        return _from_pairs(model, settings) if settings.data else _from_noisy(model, settings)
     return _from_synthetic(model, settings)
