@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from denoisenet.baselines import DCT_GEOMETRY
 from denoisenet.errors import DenoisenetError
 from denoisenet.geometry import Geometry
-from denoisenet.runs import Run, find_run, shipped_names
+from denoisenet.runs import SHIPPED, Run, find_run, shipped_names
 
 if TYPE_CHECKING:
     from denoisenet.models.base import ImageModel
@@ -35,9 +35,9 @@ class Description:
     """Changes when the stored model does."""
 
     @property
-    def usual_neighbours(self) -> int:
-        """The frames on each side that help with a frame of video. Who picks speed gets it."""
-        return 1 if self.run and self.run.folder == find_run("denoise_fast").folder.resolve() else 3
+    def is_fast(self) -> bool:
+        """Who picks this model wants speed, in the work around it too."""
+        return self.run is not None and self.run.folder == (SHIPPED / "denoise_fast").resolve()
 
     def runtime(self, device: str) -> tuple[str, Path | float | None]:
         """The name of the runtime for `device`, and what that is to open."""

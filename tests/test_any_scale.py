@@ -57,7 +57,9 @@ def test_other_pages_bands_frames_and_borders_change_nothing(level, seed):
     pages = denoise(np.stack([bright, labels, noisy]), channel_axis=None)
     np.testing.assert_array_equal(pages[1:], [labels, alone])
     np.testing.assert_array_equal(denoise(np.dstack([bright, noisy]))[..., 1], alone)
-    np.testing.assert_array_equal(list(denoisenet.denoise_frames([bright, noisy]))[1], alone)
+    np.testing.assert_array_equal(
+        list(denoisenet.denoise_frames([bright, noisy], neighbours=0))[1], alone
+    )
     for border in ({"pad_width": ((3, 0), (21, 5)), "constant_values": v} for v in (-900, np.nan)):
         np.testing.assert_array_equal(denoise(np.pad(noisy, **border)), np.pad(alone, **border))
 

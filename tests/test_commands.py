@@ -84,7 +84,7 @@ def test_a_real_process_prints_one_line_and_loads_no_tensorflow(tmp_path):
         ("train --data in --output run --dropout 0.5", "does not apply", 1),
         ("train --data in --output run --preset ssda_xie --max_step 1", "not RPROP", 1),
         ("train --data in --output run --preset ssda --sparsity_target 0.1", "weight is 0", 1),
-        ("train --data in --output run --self_supervision neighbours", "clean images", 1),
+        ("train --data in --output run --self_supervision frames", "clean images", 1),
         ("train --data in --output run --widths 8,8", "has its own", 1),
         ("train --data in --output run --preset denoise --widths 8,x", "positive numbers", 1),
         ("denoise in --output out --threads 0", "threads", 2),

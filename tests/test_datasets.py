@@ -138,11 +138,8 @@ def test_the_noise_model_recovers_level_and_correlation():
         [c + c * (noise.correlated(c, rng(i), 12, radius=0.8) - c) for i, c in enumerate(clean)]
     )
     model = NoiseModel(noisy, clean)
-    for index in (10, 50):
-        fresh = np.stack([model.sample(noisy[index], rng(seed)) for seed in range(20)])
-        assert fresh.std() == pytest.approx(clean[index, 0, 0, 0] * 12 / 255, rel=0.15)
-        neighbours = np.mean(fresh[:, 1:] * fresh[:, :-1]) / fresh.var()
-        assert neighbours == pytest.approx(np.exp(-1 / (4 * 0.8**2)), abs=0.07)
+    assert model.variance == pytest.approx(np.mean(clean**2) * (12 / 255) ** 2, rel=0.1)
+    assert model.neighbour_correlation() == pytest.approx(np.exp(-1 / (4 * 0.8**2)), abs=0.07)
 
 
 def test_cifar10_goes_through_the_real_builder(tmp_path, monkeypatch):

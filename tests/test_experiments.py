@@ -152,6 +152,14 @@ def test_the_benchmark_of_marks_scores_each_repair(tmp_path):
     assert scores["inpaint"] >= scores["input"]
 
 
+def test_the_benchmark_of_video_shows_what_neighbours_gain(tmp_path):
+    done = script("benchmark.video", tmp_path, "--quick")
+    assert done.returncode == 0, done.stderr
+    scores = json.loads((tmp_path / "benchmark/video.json").read_text())["quality"]["pan"]
+    for row in scores.values():
+        assert row["denoise"] > row["denoise, frames alone"] > row["input"] + 3
+
+
 def test_a_higher_quality_is_measured_as_a_larger_file(tmp_path):
     done = script("benchmark.saving", tmp_path, "--quick")
     assert done.returncode == 0, done.stderr

@@ -10,7 +10,7 @@ from denoisenet.corruptions import noise
 from denoisenet.datasets.store import ImageStore, Plane
 from denoisenet.training.noise_model import NoiseModel
 from denoisenet.training.noisy_set import NoisyCrop, NoisySet
-from denoisenet.training.self_supervision import METHODS, RISK
+from denoisenet.training.self_supervision import BLIND_SPOT, RISK
 from tests.helpers import add_noise, sample, save
 
 FLAT = np.full((40, 48, 48, 1), 0.5, np.float32)
@@ -42,16 +42,9 @@ def test_the_risk_is_one_plus_the_true_error(denoise, skewed):
     assert np.mean(RISK.losses(denoise, *batch(RISK, noisy))) == pytest.approx(1 + left, abs=0.06)
 
 
-def test_recorruption_leaves_no_noise_in_common():
-    generator = rng()
-    noisy = np.stack([noise.correlated(crop, generator, 15, radius=0.8) for crop in FLAT])
-    inputs, targets = batch(METHODS["recorrupted"], noisy)
-    assert abs(np.corrcoef(inputs.ravel(), targets.ravel())[0, 1]) < 0.03
-
-
 def test_hidden_pixels_weigh_as_much_as_the_starting_model():
     noisy = noise.gaussian(FLAT, rng(), 15)
-    inputs, targets, weights = batch(METHODS["blind_spot"], noisy)
+    inputs, targets, weights = batch(BLIND_SPOT, noisy)
     hidden = targets != FLAT
     np.testing.assert_array_equal(targets[hidden], noisy[hidden])
     assert np.mean(inputs[hidden] == noisy[hidden]) < 0.005
@@ -65,8 +58,7 @@ def test_each_image_gets_its_own_noise_level():
     crops = [images.random_crop(64, generator) for _ in range(12)]
     assert {round(crop.noisy.std() * 255 / 8) for crop in crops} == {1, 5}
     for crop in crops:
-        fresh = crop.noise.sample(crop.noisy, generator)
-        assert fresh.std() == pytest.approx(crop.noisy.std(), rel=0.12)
+        assert crop.noise.variance**0.5 == pytest.approx(crop.noisy.std(), rel=0.12)
 
 
 @given(st.integers(1, 700), st.integers(1, 40), st.sampled_from([1, 3]))

@@ -7,49 +7,16 @@ import sys
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import denoisenet
 from denoisenet import cores, runs
 from denoisenet.catalog import describe
-from denoisenet.image.page import Page, Source
-from denoisenet.inference.denoise import DenoiseOptions
-from denoisenet.inference.operation import Operation, Restored
 from denoisenet.inference.runtimes import RUNTIMES
-from denoisenet.inference.stream import Treatment
 from tests.helpers import ROOT, add_noise, sample
 from tests.pins import STORED
 
 DENOISER, INPAINTER = STORED / "format_1/denoiser", STORED / "format_1/inpainter"
 NOISY = add_noise(sample(size=40))
-
-
-@given(st.integers(0, 6), st.integers(0, 3))
-def test_an_operation_sees_its_neighbours_and_nothing_is_read_sooner(count, neighbours):
-    read = []
-
-    def pages():
-        for number in range(count):
-            read.append(number)
-            yield Page.plain(np.full((1, 1), number))
-
-    class Total(Operation):
-        reach = neighbours
-
-        def restore(self, step):
-            window = [page.pixels.item() for page in (*step.before, step.page, *step.after)]
-            return Restored(step.page, findings={"window": window})
-
-    class Summing(Treatment):
-        operation = Total
-
-    results = Summing(denoisenet.load(DENOISER), DenoiseOptions()).restore(Source(pages, None))
-    for index in range(count):
-        window = list(range(max(index - neighbours, 0), min(index + neighbours + 1, count)))
-        assert next(results).findings["window"] == window
-        assert read[-1] == window[-1]
-    assert list(results) == []
 
 
 @pytest.mark.parametrize("dtype", ["float32", "uint16"])

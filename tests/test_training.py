@@ -1,3 +1,4 @@
+import importlib
 import json
 import os
 import socket
@@ -328,3 +329,17 @@ def test_the_denoiser_learns_from_a_random_start(tmp_path, cli):
     cli("train", "--preset=denoise", "--data", SAMPLES, "--output", tmp_path, *length, *SMALL_UNET)
     history = Run(tmp_path).history()
     assert history[-1]["validation_loss"] < 0.8 * history[0]["validation_loss"]
+
+
+@pytest.mark.parametrize("preset", ["denoise_fast", "inpaint"])
+def test_a_shipped_model_computes_nearly_the_same_loss_in_bfloat16(monkeypatch, preset):
+    settings = make_settings(preset, data=SAMPLES, init=preset, steps=1)
+    method = importlib.import_module(f"denoisenet.training.tasks.{settings.task}")
+    monkeypatch.setenv("TF_ENABLE_ONEDNN_OPTS", "1")
+    found = {}
+    for is_native in (False, True):
+        monkeypatch.setattr(method.common, "__cpu_features__", {"AVX512BF16": is_native})
+        task = method.make_task(settings)
+        found[task.model.compute_dtype] = task.validate()["validation_loss"]
+        assert task.model(task.preview[:1]).dtype == "float32"
+    assert found["bfloat16"] == pytest.approx(found["float32"], rel=0.05)

@@ -99,7 +99,7 @@ def test_a_16_bit_infrared_stream_stays_lossless_and_on_one_scale(tmp_path, cli)
     source = make_video(tmp_path / "a.mkv", frames, "ffv1", "gray16le", "gray16le")
     cli("denoise", source, "--output", tmp_path / "b.mkv")
     result = np.stack([frame.to_ndarray() for frame in frames_of(tmp_path / "b.mkv")])
-    np.testing.assert_array_equal(result, denoise(frames))
+    np.testing.assert_array_equal(result, denoise(frames, neighbours=5))
 
 
 def test_a_portrait_video_stays_upright(tmp_path, cli):

@@ -20,7 +20,7 @@ def define(options: flags.FlagValues) -> None:
     flags.DEFINE_integer(
         "neighbours",
         None,
-        "Frames on each side that help with a frame. Default: 3 in a video (1 with denoise_fast), "
+        "Frames on each side that help with a frame. Default: 5 in a video (1 with denoise_fast), "
         "and 0 in a stack.",
         0,
         MAX_NEIGHBOURS,

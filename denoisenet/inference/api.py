@@ -38,9 +38,12 @@ class _Canvas:
             self.result = np.ma.MaskedArray(
                 self.result, missing, fill_value=image.fill_value, hard_mask=image.hardmask
             )
-        self.source = Source(self._pages, len(self._stack))
         self.masks: list[Array] = []
         self.done = 0
+
+    @property
+    def source(self) -> Source:
+        return Source(self._pages, len(self._stack))
 
     def _pages(self) -> Iterator[Page]:
         for index, pixels in enumerate(self._stack):
@@ -100,8 +103,7 @@ def denoise_frames(
 ) -> Iterator[Array]:
     """Denoises a live stream, each frame before it asks for the next.
 
-    The `2 * neighbours` frames before a frame help with it. The default is that of a video, and
-    0 restores each frame alone.
+    `neighbours` earlier frames help with a frame: by default 6, or 2 with `denoise_fast`.
     """
     treatment = Treatment(load(model), DenoiseOptions(strength, colour_strength, neighbours))
     canvases = (_Canvas(frame, channel_axis) for frame in frames)

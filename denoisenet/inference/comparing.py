@@ -54,34 +54,37 @@ def _matching_light(frame: Frame, other: Frame, flow: Array) -> Array:
     return np.hstack([np.diagflat(gain[:, 0] * units), means[1] - gain * means[0]])
 
 
+def spot_energies(half: Array) -> tuple[Array, Array]:
+    """From a difference at half size: maps of the mean and the peak energy of small spots.
+
+    The mean is 1 for white noise of variance 1.
+    """
+    channels = 1 if half.ndim == 2 else 3
+    spots = np.square(blurred(channel_mean(half), 0.55)) * (channels / 0.0725)
+    return shrunk(spots, 2), cv2.dilate(spots, np.ones((4, 4), np.uint8))[1::2, 1::2]
+
+
 def _mismatch(frame: Frame, difference: Array, most: float) -> tuple[Array, float]:
     """A map of the difference that noise can't explain, and `Comparison.changing`.
 
     Three energies are judged: of single pixels, of small spots, and of coarse shapes.
     Each is scaled to have a mean of 1 for white noise, and then by its usual value.
     """
-    channels, scale = len(frame.reading.unit), 1 / (2 * frame.variance + 1e-6)
-    half = shrunk(difference, 2)
+    half, scale = shrunk(difference, 2), 1 / (2 * frame.variance + 1e-6)
     fine = channel_mean(shrunk(shrunk(np.square(difference), 2), 2))
-    spots = np.square(blurred(channel_mean(half), 0.55)) * (channels / 0.0725)
+    around, peaks = spot_energies(half)
     coarse = channel_mean(np.square(blurred(shrunk(half, 2), 0.8))) * 128
-    fine, around, coarse = (
-        blurred(energy * scale, 1.2) for energy in (fine, shrunk(spots, 2), coarse)
-    )
-    peaks = cv2.dilate(spots, np.ones((4, 4), np.uint8))[1::2, 1::2] * scale
+    fine, around, coarse = (blurred(energy * scale, 1.2) for energy in (fine, around, coarse))
 
-    # The spectrum is of RGB, so grey noise shows three times as strong in its luma.
-    luma, chroma = np.exp(2 * frame.reading.spectrum[:-2]).reshape(-1, 2, 3).mean(axis=2).T
-    expected = 1, luma[1:] @ [0.6, 0.3, 0.1] * channels / 3, np.mean(luma[2:] + 2 * chroma[2:]) / 3
     seen = [_quantile(*part) for part in ((fine, 0.4), (around, 0.45), (coarse, 0.45))]
-    usual = np.clip(np.divide(seen, expected), _LEAST_NOISE, most) * expected
+    usual = np.clip(np.divide(seen, frame.energies), _LEAST_NOISE, most) * frame.energies
     mismatch = sum(
         cost * np.maximum(energy / np.float32(level) - allowed, 0)
         for energy, level, allowed, cost in zip(
-            (fine, peaks, coarse), usual, (1.0, 11, 2.5), (2.0, 0.5, 0.15), strict=True
+            (fine, peaks * scale, coarse), usual, (1.0, 9, 2.5), (2.0, 0.5, 0.15), strict=True
         )
     )
-    return mismatch, min(seen[0], most)
+    return np.asarray(mismatch), min(seen[0], most)
 
 
 def compare(frame: Frame, other: Frame, distance: int) -> Comparison:
@@ -96,4 +99,7 @@ def compare(frame: Frame, other: Frame, distance: int) -> Comparison:
             difference -= offsets
     mismatch, changing = _mismatch(frame, difference, _MOST_NOISE[is_fixed])
     known = cv2.remap(1 - other.gaps, sources(flow, other.gaps.shape), None, cv2.INTER_LINEAR)
-    return Comparison(difference, (rows, columns), known**4 / (1 + mismatch), changing)
+    weight = 1 / (1 + mismatch)
+    # Errors too faint to see are likelier near those that show, and between distant frames.
+    weight *= known**4 * blurred(weight, 4) / (1 + 0.1 * (abs(distance) - 1))
+    return Comparison(difference, (rows, columns), weight, changing)

@@ -32,6 +32,14 @@ def _unclip(values: Array, pixels: Array, reading: Reading) -> None:
         values += (pixels == along_rows(reading.bounds[end], pixels)) * along_rows(lost, values)
 
 
+def _energies(reading: Reading) -> Array:
+    """Of the noise in single pixels, small spots and coarse shapes. All are 1 for white noise."""
+    luma, chroma = np.exp(2 * reading.spectrum[:-2]).reshape(-1, 2, 3).mean(axis=2).T
+    # The spectrum is of RGB, so grey noise shows three times as strong in its luma.
+    spots = luma[1:] @ [0.6, 0.3, 0.1] * len(reading.unit) / 3
+    return np.array([1, spots, np.mean(luma[2:] + 2 * chroma[2:]) / 3], np.float32)
+
+
 class Frame:
     """One group of a page's channels, in the units of its own reading."""
 
@@ -42,7 +50,7 @@ class Frame:
         self.gaps = np.zeros([-(-side // STEP) for side in pixels.shape[:2]], np.float32)
         """A map, which is 1 where some data is missing."""
         if page.may_have_gaps and not (valid := page.valid()[..., sample.channels]).all():
-            pixels, gaps = filled(pixels, valid), (~valid.all(axis=2)).astype(np.float32)
+            pixels, gaps = filled(pixels, valid), np.asarray(~valid.all(axis=2), np.float32)
             self.gaps = np.sign(shrunk(_in_whole_squares(gaps), STEP))
         values = in_units(pixels, reading.middle, reading.unit, spread=False)
         if pixels.dtype.kind != "f" and not sample.is_counts:
@@ -53,6 +61,7 @@ class Frame:
         self.guide = guide_of(channel_mean(self.coarse if quick else half))
         self.variance = self._variance(sample)
         """A map of the noise, as the reading has it."""
+        self.energies = _energies(reading)
         self._motions: dict[int, Motion] = {}
 
     def _variance(self, sample: Sample) -> Array:

@@ -1,33 +1,64 @@
 """Averages a frame with its neighbours, and works out how much noise that leaves."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 import cv2
 import numpy as np
 
 from denoisenet.arrays import Array
-from denoisenet.geometry import SCALES
-from denoisenet.inference.comparing import compare
-from denoisenet.inference.frame import Frame
+from denoisenet.geometry import STEP
+from denoisenet.image.page import Axis
+from denoisenet.inference.comparing import compare, spot_energies
+from denoisenet.inference.frame import Frame, channel_mean
 from denoisenet.inference.lines import NO_LINES, fixed_offsets
+from denoisenet.inference.measured import Measured
 from denoisenet.inference.metering import Merged, Reading
-from denoisenet.inference.motion import MAX_SIDE, enlarged
+from denoisenet.inference.motion import MAX_SIDE, blurred, enlarged, shrunk
+from denoisenet.inference.sequence import windows
 
-_LEAST_AGREEMENT = 0.2
+_LEAST_AGREEMENT = 0.1
 """Under this mean weight, a neighbour shows another scene."""
+_FLASH = 22
+"""A spot with this much of the noise's energy is surely the scene's."""
+_AT_A_FLASH = 0.7
+"""The network is told of less noise there, or amid the quiet it would take it for a hot pixel."""
+_REPEATED = 0.05
+"""With less of its noise new, a neighbour is a copy of the frame."""
 _INDEPENDENT = 0.6
 """Noise that is new in each frame shows at least this much of its variance in a comparison."""
 _SMOOTHED = 0.87
 """Interpolation leaves a little less noise than the weights say."""
 
 
-def _told(reading: Reading, left: Array) -> Reading:
-    """The mean is not clipped, and its coarse noise falls less, as the flow follows that a little."""
-    knots, spectrum = reading.knots.copy(), reading.spectrum.copy()
+def _unclipped(reading: Reading) -> Reading:
+    """With its bounds out of reach, so that the network takes no sample of a mean for clipped."""
+    knots = reading.knots.copy()
     knots[[0, -1]] += [[-3], [3]]
-    spectrum[:-2] -= 0.05 * np.arange(SCALES).repeat(6) * np.log(min(left.mean(), 1))
-    return dataclasses.replace(reading, knots=knots, spectrum=spectrum)
+    return dataclasses.replace(reading, knots=knots)
+
+
+def _without_flashes(
+    change: Array, frame: Frame, weights: Array, squares: Array, changing: Array
+) -> Array:
+    """A map that is 0 at spots which this frame alone has: all neighbours together show them."""
+    noise = frame.variance * frame.energies[1] * np.maximum(changing, 1)
+    peaks = spot_energies(shrunk(change, 2))[1] / (noise * (weights**2 + squares) + 1e-12)
+    # Amid motion, where few neighbours agree anyway, a spot is more likely a misfit.
+    calm = np.clip(5 * blurred(weights, 4) / weights.max() - 2.5, 0, 1)
+    return 1 - cv2.dilate(calm * np.clip((peaks - _FLASH) / 6, 0, 1), np.ones((5, 5), np.uint8))
+
+
+def _scenes_part(change: Array, frame: Frame, removed: Array, changing: Array) -> Array:
+    """The smooth part of the change, where it is more than the noise that was `removed`.
+
+    A faint shadow that moves passes for noise in each comparison, but not in their mean.
+    """
+    smooth = blurred(shrunk(change, STEP), 0.85)
+    noise = frame.variance * frame.energies[2] * np.maximum(changing, 1) * np.maximum(removed, 0.1)
+    energy = blurred(np.square(channel_mean(smooth)), 2) * len(frame.reading.unit)
+    share = 1 - noise / np.maximum(160 * energy, noise + 1e-12)
+    return smooth * cv2.merge([share] * len(frame.reading.unit))
 
 
 def merge(frame: Frame, neighbours: Mapping[int, Frame]) -> Merged | None:
@@ -43,7 +74,7 @@ def merge(frame: Frame, neighbours: Mapping[int, Frame]) -> Merged | None:
         if other.values.shape != change.shape or max(change.shape) > MAX_SIDE:
             continue
         found = compare(frame, other, distance)
-        if found.weight.mean() >= _LEAST_AGREEMENT:
+        if found.weight.mean() >= _LEAST_AGREEMENT and found.changing > _REPEATED:
             cv2.accumulateProduct(found.difference, at_full_size(found.weight), change)
             total += found.weight
             squares += found.weight**2
@@ -51,7 +82,11 @@ def merge(frame: Frame, neighbours: Mapping[int, Frame]) -> Merged | None:
             lines.append(found.lines)
     if len(lines) == 1:
         return None
-    change *= at_full_size(1 / total)
+    changing /= total - 1 + 1e-6
+    kept = _without_flashes(change, frame, total - 1, squares - 1, changing)
+    total, squares = 1 + kept * (total - 1), 1 + kept**2 * (squares - 1)
+    change *= at_full_size(kept / total)
+    change -= enlarged(_scenes_part(change, frame, 1 - squares / total**2, changing), change.shape)
     change += frame.values
     for along, offsets in zip((1, 0), zip(*lines, strict=True), strict=True):
         if any(map(np.ndim, offsets)):
@@ -60,8 +95,27 @@ def merge(frame: Frame, neighbours: Mapping[int, Frame]) -> Merged | None:
             change -= fixed
 
     # A codec carries noise from frame to frame, and a sensor has a pattern: no mean lowers those.
-    changing /= total - 1 + 1e-6
     share = np.minimum(changing / _INDEPENDENT, 1)
     left = 1 - share + share * np.maximum(changing, 1) * squares / total**2
-    left *= _SMOOTHED ** np.minimum(total - 1, 1)
-    return Merged(np.atleast_3d(change), left, _told(frame.reading, left))
+    left *= _SMOOTHED ** np.minimum(total - 1, 1) * _AT_A_FLASH ** (1 - kept)
+    return Merged(np.atleast_3d(change), left, _unclipped(frame.reading))
+
+
+def with_neighbours(
+    pages: Iterator[Measured], axes: Sequence[Axis], before: int, after: int, *, quick: bool
+) -> Iterator[tuple[Measured, dict[int, Merged | None]]]:
+    """Each page, and the merge of each of its groups of channels."""
+
+    def prepared(page: Measured) -> tuple[Measured, dict[int, Frame]]:
+        return page, {
+            first: Frame(sample, reading, quick=quick)
+            for first, (sample, reading) in page.groups.items()
+            if not reading.has_impulses  # a mean would smear them
+        }
+
+    for (page, frames), around in windows(map(prepared, pages), axes, before, after):
+        merges = {
+            first: merge(frame, {at: f[first] for at, (_, f) in around.items() if first in f})
+            for first, frame in frames.items()
+        }
+        yield page, merges

@@ -12,42 +12,26 @@ from denoisenet.cores import ahead
 from denoisenet.geometry import MARGIN
 from denoisenet.image import content
 from denoisenet.image.gaps import filled
-from denoisenet.image.page import Page
 from denoisenet.inference.denoise import DenoiseOptions
+from denoisenet.inference.measured import Measured
 from denoisenet.inference.metering import (
     Merged,
     Reading,
     Sample,
     along_rows,
     in_units,
-    measure,
     working_type,
 )
 from denoisenet.inference.model import Model
 from denoisenet.inference.operation import Findings, Operation, Restored, Step
-from denoisenet.inference.sequence import windows
 from denoisenet.inference.tile_loop import EVERYWHERE, Patch, over_tiles
 from denoisenet.inference.tiling import Tile, tiles
 
 _FEW_LEVELS = 40
 _CROWDED_BYTES = 300 << 20
 """Beside a larger page, smaller tiles save more memory than they cost time."""
-_NEXT_TO_NONE = 0.2
-"""Noise of less prominence stays, as removing it would cost as much as it gains."""
-
-
-def _measurements(page: Page) -> Page:
-    """Marks as missing what lies under alpha 0, unless that is all, and any fill value."""
-    masks = [] if page.missing is None else [page.missing]
-    if page.alpha:
-        hidden = page.pixels[..., page.alpha[0], None] == 0
-        masks += [hidden] if hidden.any() and not hidden.all() else []
-    page = dataclasses.replace(
-        page, missing=functools.reduce(np.logical_or, masks) if masks else None
-    )
-    if (fills := content.fill_areas(page)) is not None:
-        return dataclasses.replace(page, missing=functools.reduce(np.logical_or, masks, fills))
-    return page
+_USUAL_NEIGHBOURS = {False: 5, True: 1}
+"""On each side, by whether the model is the fast one. A live stream takes one more."""
 
 
 def _dither(rows: slice, columns: slice) -> Array:
@@ -56,66 +40,32 @@ def _dither(rows: slice, columns: slice) -> Array:
     return (0.998 * ((0.7548776662 * across + 0.5698402910 * down) % 1 - 0.5))[..., None]
 
 
-class _Measured:
-    """A page, and the noise of each group of its channels that has any."""
-
-    def __init__(self, step: Step, model: Model, options: DenoiseOptions) -> None:
-        self.step, self.page = step, _measurements(step.page)
-        self.groups: dict[int, tuple[Sample, Reading]] = {}
-        """By their first channel."""
-        most = max(1, options.strength * max(1, options.colour_strength))
-        for _, channels in self.page.varied_groups() if options.strength else ():
-            sample = Sample(self.page, content.inside_borders(self.page, channels), channels)
-            if not content.is_drawn(*sample.examined):
-                reading = measure(model, sample)
-                if most * reading.prominence >= _NEXT_TO_NONE or reading.has_impulses:
-                    self.groups[channels.start] = sample, reading
-
-
 class MeteredDenoise(Operation[DenoiseOptions]):
     """Each group of channels stands alone, and so does each page unless it has neighbours."""
 
     def restore(self, step: Step) -> Restored:
-        return self._restored(_Measured(step, self.model, self.options), {})
+        return self._restored(Measured(step, self.model, self.options), {})
 
     def restore_all(self, steps: Iterator[Step]) -> Iterator[Restored]:
+        description, is_live = self.model.description, self.source.page_count is None
         count = self.options.neighbours
         if count is None:
-            count = self.model.description.usual_neighbours * self.source.is_video
+            count = _USUAL_NEIGHBOURS[description.is_fast] + is_live if self.source.is_video else 0
         if not count or self.source.page_count == 1:
             return super().restore_all(steps)
-        if not self.source.page_count or self.model.threads == 1:
-            return itertools.starmap(self._restored, self._with_merges(steps, count, self.model))
-        # The merges get a core. A network that shared it would spend its time waiting.
-        meter, self.model = (
-            Model(self.model.description, self.model.device, threads)
-            for threads in (1, self.model.threads - 1)
-        )
-        return itertools.starmap(self._restored, ahead(self._with_merges(steps, count, meter), 2))
+        from denoisenet.inference.merging import with_neighbours
 
-    def _with_merges(
-        self, steps: Iterator[Step], count: int, meter: Model
-    ) -> Iterator[tuple[_Measured, dict[int, Merged | None]]]:
-        from denoisenet.inference.frame import Frame
-        from denoisenet.inference.merging import merge
+        meter, is_overlapped = self.model, self.model.threads > 1 and not is_live
+        if is_overlapped:  # the merges get a core; a network that shared it would mostly wait
+            meter, self.model = (
+                Model(description, meter.device, threads) for threads in (1, meter.threads - 1)
+            )
+        pages = (Measured(step, meter, self.options) for step in steps)
+        reach = count, 0 if is_live else count
+        merged = with_neighbours(pages, self.source.axes, *reach, quick=description.is_fast)
+        return itertools.starmap(self._restored, ahead(merged, 2) if is_overlapped else merged)
 
-        def prepared(step: Step) -> tuple[_Measured, dict[int, Frame]]:
-            measured = _Measured(step, meter, self.options)
-            return measured, {
-                first: Frame(sample, reading, quick=count == 1)
-                for first, (sample, reading) in measured.groups.items()
-                if not reading.has_impulses  # a mean would smear them
-            }
-
-        reach = (count, count) if self.source.page_count else (2 * count, 0)
-        for (measured, frames), around in windows(map(prepared, steps), self.source.axes, *reach):
-            merges = {
-                first: merge(frame, {at: f[first] for at, (_, f) in around.items() if first in f})
-                for first, frame in frames.items()
-            }
-            yield measured, merges
-
-    def _restored(self, measured: _Measured, merges: dict[int, Merged | None]) -> Restored:
+    def _restored(self, measured: Measured, merges: dict[int, Merged | None]) -> Restored:
         page, step, geometry = measured.page, measured.step, self.model.geometry
         if page.pixels.nbytes > _CROWDED_BYTES:
             geometry = dataclasses.replace(geometry, tile=geometry.tile * 5 // 8)

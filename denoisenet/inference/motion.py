@@ -92,13 +92,13 @@ def motion_between(guide: Array, other: Array, *, refined: bool) -> Motion:
     search.setFinestScale(0)
     search.setPatchSize(_PATCH)
     search.setGradientDescentIterations(8)
-    search.setVariationalRefinementAlpha(30)
+    search.setVariationalRefinementAlpha(20)
     search.setVariationalRefinementIterations(5 * refined)
-    dense = search.calc(guide, other, None)
+    dense = search.calc(guide, other, None)  # type: ignore[call-overload]
     shared, other = _cameras_flow(dense), other.astype(np.float32)
     dense_misfit, shared_misfit = (
         blurred(np.square(moved(other, flow, cv2.INTER_CUBIC) - guide), 3) + 0.1
         for flow in (dense, shared)
     )
-    share = np.clip(4 * (shared_misfit / dense_misfit - 1.12), 0, 1)
+    share = np.clip(4 * (shared_misfit / dense_misfit - 1.06), 0, 1)
     return Motion(shared + (dense - shared) * cv2.merge([share, share]), not shared.any())

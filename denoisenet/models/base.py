@@ -58,7 +58,7 @@ class ImageModel(keras.Model):
     """Whether `restore` takes values beyond 0 and 1."""
 
     def __init__(self, arguments: dict[str, Any], **kwargs: Any) -> None:
-        super().__init__(**kwargs)
+        super().__init__(autocast=False, **kwargs)  # pixels stay float32 under mixed precision
         self._arguments = tuple(arguments.items())
 
     def get_config(self) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from denoisenet.marks import HIDDEN
 from denoisenet.models.retoucher import Retoucher
 
 _CELL = 16
+_GIVEN_SHARE = 0.3
 _PLAIN_CHANGE = 0.06
 """A mark that changes a pixel by less may well be invisible, so to miss it costs less."""
 
@@ -84,12 +85,13 @@ def mark_losses(
     belief = ops.maximum(belief, wide)
     # False alarms count little, so that the filler does as it is told.
     counted = _widened(ops.cast(belief > 0.2, "float32"), 5) * (0.15 + 0.85 * _widened(marks, 5))
-    # Each sample is filled twice: where its marks were found, and under the user's mask.
-    marked, clean, belief, seen_opacity, counted = map(
-        ops.concatenate,
-        ([marked] * 2, [clean] * 2, [belief, HIDDEN * given], [seen_opacity] * 2, [counted, given]),
+    # Some samples are filled under the user's mask instead.
+    is_given = chances[..., 1:] > 1 - _GIVEN_SHARE
+    belief, counted = (
+        ops.where(is_given, HIDDEN * given, belief),
+        ops.where(is_given, given, counted),
     )
     error = model.fill(marked, belief, seen_opacity) - clean
     fills = ops.sqrt(_mean(counted * ops.square(error)) + 4e-6) + _mean(counted * ops.abs(error))
-    losses["fill_found"], losses["fill_given"] = ops.split(2 * fills, 2)
+    losses["fill"] = 3 * fills
     return {"loss": sum(losses.values()), **losses}

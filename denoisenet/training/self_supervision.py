@@ -1,6 +1,6 @@
 """How to learn from noisy stills alone, and how to validate on them.
 
-Each of the two has `sample`, which makes a training example from a noisy crop, and `losses`, which gives
+Each has `sample`, which makes a training example from a noisy crop, and `losses`, which gives
 one loss for each example of a batch.
 """
 

@@ -51,7 +51,15 @@ def _filtered(source: Path, setting: str) -> list[Array]:
     """The filters get YUV, in which they do best, with all the colour that the source has."""
     target = source.with_name("filtered.mkv")
     pixels = "yuv420p" if source.suffix == ".mp4" else "yuv444p"
-    arguments = ["-i", source, "-vf", f"format={pixels},{setting}", "-c:v", "ffv1", target]
+    arguments = [
+        "-i",
+        str(source),
+        "-vf",
+        f"format={pixels},{setting}",
+        "-c:v",
+        "ffv1",
+        str(target),
+    ]
     subprocess.run([str(_FFMPEG.value), "-v", "error", "-y", *arguments], check=True)
     return read_clip(target)
 

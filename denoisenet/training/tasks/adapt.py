@@ -139,9 +139,9 @@ def _from_frames(model: ImageModel, settings: AdaptSettings, found: FramePairs) 
     task.least_gain = _LEAST_FRAME_GAIN
     if found.lasting_share > _MAX_LASTING:
         _log.warning(
-            "Much of this noise lasts from frame to frame (%.0f%%), as a codec's or a fixed pattern "
-            "does, so the frames would teach the model to keep it. Record without compression, "
-            "or add clean pairs with --data.",
+            "Much of this noise lasts from frame to frame (%.0f%%), as a codec's or a fixed "
+            "pattern does, so the frames would teach the model to keep it. Record without "
+            "compression, or add clean pairs with --data.",
             100 * found.lasting_share,
         )
         task.stages = []

@@ -1,12 +1,16 @@
 """Parts that several training methods share."""
 
+import contextlib
 import inspect
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Iterator
 from typing import TypeVar, cast
 
+import keras
 import numpy as np
 import tensorflow as tf
 from keras import ops
+from numpy._core._multiarray_umath import __cpu_features__
 from numpy.random import Generator
 
 from denoisenet.arrays import Array, Tensor
@@ -29,6 +33,21 @@ _WARM_UP_STEPS = 50
 _WARM_UP_SHARE = 0.1
 ERROR_FLOOR = 1e-6
 """Added to a crop's mean squared error, which keeps roots and logarithms of it tame."""
+
+
+@contextlib.contextmanager
+def bfloat16_if_native(settings: UNetSettings) -> Iterator[None]:
+    """The networks of format 1 know only float32."""
+    is_able = not settings.init or find_run(settings.init).interface() in ("metered", "retouch")
+    before = keras.config.dtype_policy()
+    # Only oneDNN has quick kernels for it.
+    is_quick = __cpu_features__.get("AVX512BF16") and os.environ.get("TF_ENABLE_ONEDNN_OPTS") == "1"
+    if is_able and is_quick:
+        keras.config.set_dtype_policy("mixed_bfloat16")
+    try:
+        yield
+    finally:
+        keras.config.set_dtype_policy(before)
 
 
 def load_data(settings: Settings, *, regions: bool = True) -> tuple[ImageStore, ImageStore]:

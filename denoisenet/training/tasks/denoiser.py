@@ -1,16 +1,12 @@
 """The blind denoiser: its meter and its network learn side by side, from whole noisy pictures."""
 
-import contextlib
 import functools
-import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 
-import keras
 import numpy as np
 import tensorflow as tf
 from keras import ops
-from numpy._core._multiarray_umath import __cpu_features__
 from numpy.random import Generator
 
 from denoisenet.arrays import Tensor
@@ -30,18 +26,6 @@ from denoisenet.training.tasks import common
 _PICTURE_SIDE = 256
 _CROPS_PER_PICTURE = 4
 _WEIGHT_DECAY = 0.02
-
-
-@contextlib.contextmanager
-def _bfloat16_if_native() -> Iterator[None]:
-    before = keras.config.dtype_policy()
-    # Only oneDNN has quick kernels for it.
-    if __cpu_features__.get("AVX512BF16") and os.environ.get("TF_ENABLE_ONEDNN_OPTS") == "1":
-        keras.config.set_dtype_policy("mixed_bfloat16")
-    try:
-        yield
-    finally:
-        keras.config.set_dtype_policy(before)
 
 
 @tf.function(jit_compile=True, autograph=False)
@@ -85,7 +69,7 @@ def _errors(model: ImageModel, side: int, *batch: Tensor) -> tuple[Tensor, Tenso
 
 
 def make_task(settings: DenoiserSettings) -> Task:
-    with _bfloat16_if_native():
+    with common.bfloat16_if_native(settings):
         model = common.starting_denoiser(settings)
     training, validation = common.load_data(settings)
     folders = [Path(settings.pairs or "", name) for name in ("clean", "noisy")]

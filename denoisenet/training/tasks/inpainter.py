@@ -33,7 +33,8 @@ def _first_inpainter_losses(model: Inpainter, *batch: Tensor) -> Tensor:
 
 def make_task(settings: InpainterSettings) -> Task:
     is_first = settings.init and find_run(settings.init).interface() == "marks"
-    model = common.starting_model(settings, Inpainter if is_first else Retoucher)
+    with common.bfloat16_if_native(settings):
+        model = common.starting_model(settings, Inpainter if is_first else Retoucher)
     training, validation = common.load_data(settings)
 
     def losses(*batch: Tensor) -> Tensor:
