@@ -105,7 +105,9 @@ def test_the_denoiser_exports_with_its_notes_and_a_bytes_signature(tmp_path, cli
     assert (wide.dtype, grey.dtype, grey.shape) == (np.uint16, np.uint8, (64, 9))
 
 
-def test_an_exported_inpainter_finds_marks_or_takes_a_mask(tmp_path, cli):
+def test_an_exported_inpainter_finds_marks_or_takes_a_mask(tmp_path, cli, monkeypatch):
+    # An export searches once, and does not look again for an ink.
+    monkeypatch.setattr("denoisenet.inference.search.one_ink", lambda *_: None)
     check_exports(cli, tmp_path, "inpaint", IMAGES)
     clean = read(ROOT / "data/samples/cat.png")[:171, :203]
     marked = read(ROOT / "data/marked.png")[:171, :203]

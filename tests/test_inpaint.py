@@ -181,3 +181,37 @@ def test_training_from_a_random_start_learns_to_find_and_to_fill(tmp_path, cli):
     assert psnr(clean, inpaint(marked, tmp_path, mask=mask)) > psnr(clean, marked) + 12
     odds = denoisenet.load(tmp_path).run("survey", image=marked[None] / np.float32(255))["odds"]
     assert np.median(odds[0, mask]) > np.quantile(odds[0, ~mask], 0.9)
+
+
+def ruled(clean, ink):
+    picture = Image.fromarray(clean)
+    for ends in np.random.default_rng(0).random((8, 4)) * (2 * picture.size):
+        ImageDraw.Draw(picture).line(ends.tolist(), ink, 2)
+    return np.array(picture)
+
+
+@pytest.mark.parametrize("ink", ["white", "black", "#20e040"])
+def test_hard_lines_in_one_ink_are_found_to_the_pixel(ink):
+    marked = ruled(CAT, ink)
+    lines = (marked != CAT).any(axis=2)
+    result, found = inpaint(marked, return_mask=True)
+    assert np.count_nonzero(found != lines) < 0.02 * np.count_nonzero(lines)
+    assert psnr(CAT, result) > psnr(CAT, inpaint(marked, mask=lines)) - 1
+
+
+def test_a_crack_goes_too_beside_words_in_one_ink():
+    words = with_words(CAT, 26)
+    marked = cracked(words)
+    found = inpaint(marked, return_mask=True)[1]
+    for mark in (words.astype(int) - CAT, marked.astype(int) - words):
+        assert found[np.abs(mark).max(axis=2) > 40].mean() > 0.85
+
+
+def test_the_print_of_a_page_stays_when_a_caption_in_its_ink_goes():
+    page = np.full((320, 224, 3), 255, np.uint8)
+    for top in range(40, 300, 28):
+        page = with_words(page, 18, (20, top), fill="black")
+    marked = np.vstack([with_words(CAT, 26, fill="black"), page])
+    result = inpaint(marked)
+    np.testing.assert_array_equal(result[len(CAT) :], page)
+    assert psnr(CAT, result[: len(CAT)]) > psnr(CAT, marked[: len(CAT)]) + 7

@@ -10,8 +10,11 @@ from denoisenet.datasets import marked
 from denoisenet.datasets.store import ImageStore, Plane
 from denoisenet.image import regions
 from denoisenet.image.grain import Grain
+from denoisenet.image.levels import Levels
+from denoisenet.inference.ink import one_ink
+from denoisenet.marks import Marks
 from denoisenet.models.evidence import Caution, verdict
-from tests.helpers import sample
+from tests.helpers import add_noise, sample
 
 STORE = ImageStore([Plane(sample()), Plane(sample("cat", grey=True)[..., None])])
 seeds = st.integers(0, 2**32 - 1)
@@ -74,3 +77,12 @@ def test_an_alarm_stands_only_in_a_picture_that_has_a_family_of_its_kind():
     assert not stands(wanted=(1, 1, 0))
     kinds[0, :, :30] = 1, 0, 0
     assert not stands()
+
+
+@pytest.mark.parametrize("spread", [0, 2])
+def test_an_ink_is_a_value_that_marks_have_exactly(spread):
+    pixels, sure = sample(), np.zeros((96, 96), np.uint8)
+    sure[10:30, 10:30] = 255
+    pixels[sure > 0] = add_noise(np.full((400, 3), (255, 255, 0)), spread)
+    ink = one_ink(pixels, Marks(sure, sure, sure < 0), Levels(0, 255))
+    assert ink is None if spread else ink.tolist() == [255, 255, 0]

@@ -180,6 +180,12 @@ def test_frames_of_any_shape_lose_noise(height, width, channels, turned):
     assert psnr(np.full(shape, 120), result) >= psnr(np.full(shape, 120), frames) - 0.01
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_neighbour_on_a_far_scale_is_left_out():
+    frames = noisy(np.stack([GREY] * 2)) * np.float32([[[1]], [[1e30]]])
+    np.testing.assert_array_equal(*both(frames))
+
+
 def test_strength_scales_all_that_is_removed():
     frames = noisy(np.stack([GREY] * 3))
     half, whole = (denoisenet.denoise(frames, strength=s, neighbours=1) for s in (0.5, 1))
@@ -234,7 +240,7 @@ def test_the_pages_of_a_file_of_channels_stay_apart(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("model", "count"), [("denoise", -1), ("denoise", 1.5), (STORED / "format_1/denoiser", 1)]
+    ("model", "count"), [("denoise", -1), ("denoise", 2.0), (STORED / "format_1/denoiser", 1)]
 )
 def test_neighbours_that_can_not_be_used_are_refused(model, count):
     with pytest.raises(DenoisenetError, match="neighbours"):

@@ -1,12 +1,20 @@
 """What adapting on pairs takes from them, and what it leaves out."""
 
+from types import SimpleNamespace
+
+import keras
 import numpy as np
 import pytest
+import tensorflow as tf
 from scipy import ndimage
 
 from denoisenet.corruptions import noise
 from denoisenet.datasets.store import ImageStore, Plane
 from denoisenet.training import pairs
+from denoisenet.training.devices import process_devices
+from denoisenet.training.loop import Loop
+from denoisenet.training.settings import make_settings
+from denoisenet.training.task import Stage, Task
 from tests.helpers import sample
 
 CLEAN = [0.2 + 0.6 * sample(name, 128) / np.float32(255) for name in ("cat", "coffee", "rocket")]
@@ -84,3 +92,24 @@ def test_an_overlay_changes_the_picture_and_keeps_the_noise(channels):
         assert overlaid[0].dtype == np.float32
         changed += not np.allclose(overlaid[1], plain[1])
     assert 6 < changed < 18
+
+
+def test_a_small_gain_keeps_the_mean_of_the_first_and_the_best_weights(tmp_path):
+    def trained(trusted_gain):
+        weight = keras.Variable(np.zeros(1, np.float32))
+        batches = tf.data.Dataset.from_tensors((1.0,)).repeat()
+        stage = Stage([weight], keras.optimizers.SGD(1.0), lambda _: batches, lambda x: -x * weight)
+        task = Task(
+            SimpleNamespace(weights=[weight]),
+            [stage],
+            lambda: {"validation_loss": -weight.numpy().item()},
+            preview=None,
+            fingerprint="",
+            keep_best=True,
+            trusted_gain=trusted_gain,
+        )
+        settings = make_settings(noisy="unused", steps=2)
+        Loop(task, settings, process_devices(), tmp_path / "checkpoint.npz", print).run()
+        return weight.numpy().item()
+
+    assert (trained(1.5), trained(3)) == (2, 1)

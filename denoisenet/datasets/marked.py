@@ -1,5 +1,7 @@
 """Training samples for the inpainter: a scene, its marks, and the way of both into a file."""
 
+import functools
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -31,6 +33,8 @@ _PAINTERS: list[tuple[Painter, int, tuple[float, ...]]] = [
     (dust.hairs, 2, (1, 0.5, 2, 0)),
     (dust.spots, 2, (0.7, 0.3, 2.5, 1)),
 ]
+_INKED = [((text.overlay, 0), 60), ((scratches.drawn_lines, 1), 32), ((dust.specks, 2), 8)]
+_INKED_SHARE = 0.33
 _PHOTOGRAPH, _LOSSLESS, _PRINT, _PAGE = range(4)
 _DECOYS = [
     (decoys.sign, 4),
@@ -56,6 +60,8 @@ class Sample(NamedTuple):
     """A user's mask, as 0 and 1."""
     chances: Array
     """1x1x2 random bytes, with which the loss varies what the filler is told."""
+    ink: Array
+    """1x1x4: a colour, then 255 if the finder is told that the marks have exactly that."""
 
 
 def _photograph(store: ImageStore, side: int, rng: Generator) -> Array:
@@ -148,8 +154,28 @@ def _largest(planes: Array) -> Array:
     return np.maximum(np.maximum(planes[..., 0], planes[..., 1]), planes[..., 2])
 
 
-def marked_sample(store: ImageStore, side: int, rng: Generator) -> Sample:
-    setting = pick(rng, [(_PHOTOGRAPH, 47), (_LOSSLESS, 23), (_PRINT, 25), (_PAGE, 5)])
+def _in_one_ink(store: ImageStore, side: int, rng: Generator) -> tuple[Array, Array, Array, Array]:
+    """A lossless picture with marks of one colour and without, each kind's opacity, and the ink."""
+    clean = to_uint8(_scene(store, side, _LOSSLESS, rng)) / np.float32(255)
+    if rng.random() < 0.15:  # a plain wall or sky
+        clean = clean.mean(axis=(0, 1)) + (clean - clean.mean(axis=(0, 1))) * rng.uniform(0, 0.2)
+        clean = np.clip(clean + rng.uniform(-0.4, 0.5), 0, 1)
+    if rng.random() < 0.1:
+        clean = with_channels(with_channels(clean, 1), 3)
+    ink = to_uint8(drawing.colour(rng.integers(2)) if rng.random() < 0.5 else drawing.any_ink(rng))
+    covers = np.zeros_like(clean)
+    for _ in range(pick(rng, [(0, 12), (1, 80), (2, 8)])):
+        painter, kind = pick(rng, _INKED)
+        cover = painter(clean, rng)[1]
+        covers[..., kind] = np.maximum(covers[..., kind], cover / max(cover.max(), 0.5))
+    return drawing.paint(clean, _largest(covers), ink / np.float32(255)), clean, covers, ink
+
+
+def _in_any_setting(
+    store: ImageStore, side: int, rng: Generator
+) -> tuple[Array, Array, Array, Callable[[list[Array]], list[Array]]]:
+    """The marked and the clean picture, each kind's opacity, and the way to save the two."""
+    setting = pick(rng, [(_PHOTOGRAPH, 51), (_LOSSLESS, 17), (_PRINT, 27), (_PAGE, 5)])
     resampled = rng.random() < (0.35 if setting == _PRINT else 0.15)
     drawn_side = round(side / log_uniform(rng, 0.7, 2.4)) if resampled else side
     clean: Array = _scene(store, drawn_side, setting, rng).astype(np.float32)
@@ -164,17 +190,29 @@ def marked_sample(store: ImageStore, side: int, rng: Generator) -> Sample:
     soft = not digital and rng.random() < (0.45 if setting == _PRINT else 0.2)
     planes = np.concatenate([marked, clean, covers], axis=2, dtype=np.float32)
     marked, clean, covers = np.split(scanning.through_lens(planes, side, rng, soft=soft), 3, axis=2)
+    save = _lossless if digital else functools.partial(scanning.saved, rng=rng, grey=grey)
+    return marked, clean, covers, save
+
+
+def _lossless(images: list[Array]) -> list[Array]:
+    return list(map(to_uint8, images))
+
+
+def marked_sample(store: ImageStore, side: int, rng: Generator) -> Sample:
+    ink, save = np.zeros((1, 1, 4), np.uint8), _lossless
+    if rng.random() < _INKED_SHARE:
+        marked, clean, covers, colour = _in_one_ink(store, side, rng)
+        ink[0, 0] = [*colour, 255]
+    else:
+        marked, clean, covers, save = _in_any_setting(store, side, rng)
     opacity, change = _largest(covers), _largest(np.abs(marked - clean))
     marks = (opacity > 0.2) | ((opacity > 0.02) & (change > _FAINTEST))
     kind = np.zeros(marks.shape, np.uint8)
     kind[marks] = 1 + covers[marks].argmax(axis=1)
-    pair = (
-        [to_uint8(marked), to_uint8(clean)]
-        if digital
-        else scanning.saved([marked, clean], rng, grey=grey)
-    )
+    pair = save([marked, clean])
     given = _users_mask(opacity > 0.03, rng)
     kind, opacity, given = (
         plane.astype(np.uint8)[..., None] for plane in (kind, to_uint8(opacity), given)
     )
-    return Sample(pair[0], pair[1], kind, opacity, given, rng.integers(0, 256, (1, 1, 2), np.uint8))
+    chances = rng.integers(0, 256, (1, 1, 2), np.uint8)
+    return Sample(pair[0], pair[1], kind, opacity, given, chances, ink)

@@ -27,7 +27,7 @@ _SINGLES_SHARE = 0.15
 """Up to about three photons a pixel, this share of the counts above zero are ones."""
 
 
-def _all_channels(flags: Array) -> Array:
+def all_channels(flags: Array) -> Array:
     """As `all`, which is slow over a short last axis."""
     return functools.reduce(np.logical_and, (np.moveaxis(flags, -1, 0)))
 
@@ -112,7 +112,7 @@ def flat_areas(pixels: Array) -> Array | None:
 
 def _level_squares(pixels: Array) -> Array:
     across = pixels[:, 1:] == pixels[:, :-1]
-    return _all_channels(across[1:] & across[:-1] & (pixels[1:, 1:] == pixels[:-1, 1:]))
+    return all_channels(across[1:] & across[:-1] & (pixels[1:, 1:] == pixels[:-1, 1:]))
 
 
 def _is_dithered(cells: Array) -> bool:
@@ -136,11 +136,11 @@ def is_drawn(cells: Array, valid: Array) -> bool:
         return True
     if _is_dithered(cells[valid.all(axis=(1, 2, 3))]):
         return True
-    known = _all_channels(valid)[:, 1:-1, 1:-1]
+    known = all_channels(valid)[:, 1:-1, 1:-1]
 
     def equals_neighbour(row: int, column: int) -> Array:
         moved = np.roll(cells, (row - 1, column - 1), (1, 2))
-        return _all_channels(moved == cells)[:, 1:-1, 1:-1][known]
+        return all_channels(moved == cells)[:, 1:-1, 1:-1][known]
 
     if np.count_nonzero(equals_neighbour(1, 0)) <= _LEVEL_SHARE * np.count_nonzero(known):
         return False

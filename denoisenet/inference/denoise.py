@@ -1,6 +1,7 @@
 """Denoising with a model that sees black as 0 and white as 1."""
 
 import dataclasses
+import numbers
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -31,9 +32,10 @@ class DenoiseOptions(Options):
         for name in ("strength", "colour_strength"):
             if not 0 <= (value := getattr(self, name)) <= MAX_STRENGTH:
                 raise DenoisenetError(f"the {name} must be from 0 to {MAX_STRENGTH}, not {value}")
-        if self.neighbours not in (None, *range(MAX_NEIGHBOURS + 1)):
+        count = 0 if self.neighbours is None else self.neighbours
+        if not (isinstance(count, numbers.Integral) and 0 <= int(count) <= MAX_NEIGHBOURS):
             raise DenoisenetError(
-                f"the neighbours must be from 0 to {MAX_NEIGHBOURS}, not {self.neighbours}"
+                f"the neighbours must be a whole number from 0 to {MAX_NEIGHBOURS}, not {count}"
             )
 
 

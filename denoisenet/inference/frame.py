@@ -10,8 +10,9 @@ from denoisenet.arrays import CHANNEL_MEAN, Array
 from denoisenet.geometry import STEP
 from denoisenet.image.gaps import filled
 from denoisenet.inference.metering import Reading, Sample, along_rows, in_units
-from denoisenet.inference.motion import Motion, blurred, guide_of, motion_between, shrunk
+from denoisenet.inference.motion import MAX_SIDE, Motion, blurred, guide_of, motion_between, shrunk
 
+_MOST_GAIN = 100
 _CLIPPED_OFF = 0.9
 """What a clipped sample has lost on average, over the RMS of the noise that is left there."""
 
@@ -70,6 +71,12 @@ class Frame:
         variance = np.mean([np.interp(*curve) for curve in curves], axis=0, dtype=np.float32)
         top, left = (part.start for part in sample.area)
         return variance * reading.place_at(-top, -left, *self.values.shape[:2])
+
+    def is_comparable(self, other: "Frame") -> bool:
+        if other.values.shape != self.values.shape or max(self.values.shape) > MAX_SIDE:
+            return False
+        apart = np.abs(np.log(other.reading.unit) - np.log(self.reading.unit)).max()
+        return bool(apart < np.log(_MOST_GAIN))
 
     def motion_to(self, other: "Frame", distance: int) -> Motion:
         """Of each pair of frames, the earlier one searches, and leaves the answer for the later."""

@@ -1,7 +1,9 @@
 """Averages a frame with its neighbours, and works out how much noise that leaves."""
 
 import dataclasses
-from collections.abc import Iterator, Mapping, Sequence
+import functools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import cv2
 import numpy as np
@@ -9,12 +11,12 @@ import numpy as np
 from denoisenet.arrays import Array
 from denoisenet.geometry import STEP
 from denoisenet.image.page import Axis
-from denoisenet.inference.comparing import compare, spot_energies
+from denoisenet.inference.comparing import Comparison, compare, spot_energies
 from denoisenet.inference.frame import Frame, channel_mean
 from denoisenet.inference.lines import NO_LINES, fixed_offsets
 from denoisenet.inference.measured import Measured
 from denoisenet.inference.metering import Merged, Reading
-from denoisenet.inference.motion import MAX_SIDE, blurred, enlarged, shrunk
+from denoisenet.inference.motion import blurred, enlarged, shrunk
 from denoisenet.inference.sequence import windows
 
 _LEAST_AGREEMENT = 0.1
@@ -61,8 +63,8 @@ def _scenes_part(change: Array, frame: Frame, removed: Array, changing: Array) -
     return smooth * cv2.merge([share] * len(frame.reading.unit))
 
 
-def merge(frame: Frame, neighbours: Mapping[int, Frame]) -> Merged | None:
-    """`neighbours` are by their distance in frames. None if they have nothing to add."""
+def merge(frame: Frame, comparisons: Iterable[Comparison]) -> Merged | None:
+    """None if the neighbours have nothing to add."""
     change, lines = np.zeros_like(frame.values), [(NO_LINES, NO_LINES)]
     total, squares = np.ones((2, *frame.variance.shape), np.float32)
     changing = np.zeros_like(total)
@@ -70,10 +72,7 @@ def merge(frame: Frame, neighbours: Mapping[int, Frame]) -> Merged | None:
     def at_full_size(weight: Array) -> Array:
         return enlarged(cv2.merge([weight] * len(frame.reading.unit)), change.shape)
 
-    for distance, other in neighbours.items():
-        if other.values.shape != change.shape or max(change.shape) > MAX_SIDE:
-            continue
-        found = compare(frame, other, distance)
+    for found in comparisons:
         if found.weight.mean() >= _LEAST_AGREEMENT and found.changing > _REPEATED:
             cv2.accumulateProduct(found.difference, at_full_size(found.weight), change)
             total += found.weight
@@ -102,7 +101,13 @@ def merge(frame: Frame, neighbours: Mapping[int, Frame]) -> Merged | None:
 
 
 def with_neighbours(
-    pages: Iterator[Measured], axes: Sequence[Axis], before: int, after: int, *, quick: bool
+    pages: Iterator[Measured],
+    axes: Sequence[Axis],
+    before: int,
+    after: int,
+    *,
+    quick: bool,
+    threads: int,
 ) -> Iterator[tuple[Measured, dict[int, Merged | None]]]:
     """Each page, and the merge of each of its groups of channels."""
 
@@ -113,9 +118,13 @@ def with_neighbours(
             if not reading.has_impulses  # a mean would smear them
         }
 
-    for (page, frames), around in windows(map(prepared, pages), axes, before, after):
-        merges = {
-            first: merge(frame, {at: f[first] for at, (_, f) in around.items() if first in f})
-            for first, frame in frames.items()
-        }
-        yield page, merges
+    def merged(first: int, frame: Frame, around: dict[int, dict[int, Frame]]) -> Merged | None:
+        others = {at: f[first] for at, f in around.items() if first in f}
+        others = {at: other for at, other in others.items() if frame.is_comparable(other)}
+        return merge(frame, spread(functools.partial(compare, frame), others.values(), others))
+
+    with ThreadPoolExecutor(threads) as pool:
+        spread: Callable[..., Iterator[Comparison]] = pool.map if not quick and threads > 1 else map
+        for (page, frames), near in windows(map(prepared, pages), axes, before, after):
+            around = {at: others for at, (_, others) in near.items()}
+            yield page, {first: merged(first, frame, around) for first, frame in frames.items()}

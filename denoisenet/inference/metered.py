@@ -55,14 +55,17 @@ class MeteredDenoise(Operation[DenoiseOptions]):
             return super().restore_all(steps)
         from denoisenet.inference.merging import with_neighbours
 
-        meter, is_overlapped = self.model, self.model.threads > 1 and not is_live
+        meter, threads = self.model, self.model.threads
+        is_overlapped = threads > 1 and not is_live
         if is_overlapped:  # the merges get a core; a network that shared it would mostly wait
             meter, self.model = (
-                Model(description, meter.device, threads) for threads in (1, meter.threads - 1)
+                Model(description, meter.device, share) for share in (1, threads - 1)
             )
         pages = (Measured(step, meter, self.options) for step in steps)
         reach = count, 0 if is_live else count
-        merged = with_neighbours(pages, self.source.axes, *reach, quick=description.is_fast)
+        merged = with_neighbours(
+            pages, self.source.axes, *reach, quick=description.is_fast, threads=threads
+        )
         return itertools.starmap(self._restored, ahead(merged, 2) if is_overlapped else merged)
 
     def _restored(self, measured: Measured, merges: dict[int, Merged | None]) -> Restored:

@@ -15,11 +15,11 @@ from denoisenet.inference.holes import shrink_holes
 from denoisenet.inference.inpaint import Inpaint, InpaintOptions
 from denoisenet.inference.model import Model
 from denoisenet.inference.operation import Advance, ignore
-from denoisenet.inference.search import Marks, Search
+from denoisenet.inference.search import Search
 from denoisenet.inference.tile_loop import Patch, over_tiles
 from denoisenet.inference.tiling import Tile
 from denoisenet.inference.unit_tiles import unit_tile
-from denoisenet.marks import CELL, HIDDEN, HOLE_RIM
+from denoisenet.marks import CELL, HIDDEN, HOLE_RIM, Marks
 
 _SOLID = 215
 """The opacity, of 255, through which nothing can be seen."""
@@ -42,7 +42,7 @@ class Retouch(Inpaint):
             marks = search.marks(
                 page, channels, levels, within, lambda done: advance(done / 2 / groups)
             )
-            found = with_rim(marks.cores())
+            found = with_rim(marks.cores() & ~marks.exact) | marks.exact
             if within is not None:
                 found &= within
             if page.may_have_gaps:
@@ -115,6 +115,7 @@ class Retouch(Inpaint):
                 belief[tile.cut(mask) & ~todo] = 0
                 # A translucent mark lets the grain through.
                 lost = np.clip(2.5 * (belief * opacity)[tile.keep] - 1.25, 0, 1)
+                belief[tile.cut(marks.exact) & todo] = HIDDEN
             else:
                 belief = opacity = todo * np.float32(HIDDEN)
                 lost = np.ones(stored.shape, np.float32)

@@ -1,25 +1,29 @@
 """Finds the marks of a whole picture: at its own scale, and in smaller copies for large ones."""
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
 
 from denoisenet.arrays import Array, with_channels
+from denoisenet.image.content import all_channels
 from denoisenet.image.levels import Levels
 from denoisenet.image.page import Page
 from denoisenet.image.regions import cells_touched, enlarged, widened
+from denoisenet.inference.ink import confirmed, one_ink, sharpened
 from denoisenet.inference.inpaint import InpaintOptions
 from denoisenet.inference.model import Model
 from denoisenet.inference.operation import Advance, ignore
 from denoisenet.inference.tiling import Tile, tiles
 from denoisenet.inference.unit_tiles import unit_tile
-from denoisenet.marks import CELL, LEAST_BELIEF, MARK_KINDS
+from denoisenet.marks import CELL, MARK_KINDS, Marks
 
 _SHRINK = 4
 _SMALLEST_COPY = 48
+_SMALLEST_WITH_WEAR = 250
+"""A scratch or a speck that is wide in a smaller copy than this is a part of the scene."""
 _COARSE_DOUBT = 2.8
 """Taken off the log-odds in a smaller copy, where every highlight is crisp."""
 _SENSITIVITY_SPAN = 8
@@ -31,14 +35,20 @@ _ODDS_STEPS = 10
 _STRIP = 16 * CELL
 
 
-class Marks(NamedTuple):
-    """Two HxW arrays of bytes, in which 255 stands for 1."""
+class Survey:
+    """What the finder saw of a whole picture."""
 
-    belief: Array
-    opacity: Array
+    def __init__(self, shape: tuple[int, ...]) -> None:
+        cells = [-(-side // CELL) for side in shape]
+        self.odds, self.opacity = np.full(shape, -127, np.int8), np.zeros(shape, np.uint8)
+        self.peaks = np.full((*cells, 1), _NOWHERE, np.float32)
+        self.kinds = np.zeros((*cells, len(MARK_KINDS)), np.float32)
 
-    def cores(self) -> Array:
-        return self.belief > 255 * LEAST_BELIEF
+    def add(self, tile: Tile, seen: dict[str, Array]) -> None:
+        _put(self.odds, np.rint(_ODDS_STEPS * seen["odds"][0, ..., 0]).clip(-127, 127), tile)
+        _put(self.opacity, 255 * seen["opacity"][0, ..., 0], tile)
+        _put(self.peaks, seen["peaks"][0], tile, CELL)
+        _put(self.kinds, seen["kinds"][0], tile, CELL)
 
 
 class Search(NamedTuple):
@@ -49,70 +59,71 @@ class Search(NamedTuple):
         self, page: Page, channels: slice, levels: Levels, within: Array | None, advance: Advance
     ) -> Marks:
         def read(tile: Tile) -> Array:
-            return unit_tile(page, channels, tile, levels).unit
+            return with_channels(unit_tile(page, channels, tile, levels).unit, 3)
 
-        lean = _SENSITIVITY_SPAN * (self.options.sensitivity - 0.5)
-        return self._at_all_scales(read, page.pixels.shape[:2], within, lean, advance)
+        shape, lean = page.pixels.shape[:2], _SENSITIVITY_SPAN * (self.options.sensitivity - 0.5)
+        survey, small = self._survey(read, shape, within, advance, "survey")
+        marks = self._judged(survey, within, lean)
+        pixels = page.pixels[..., channels]
+        if (ink := one_ink(pixels, marks, levels)) is not None:
+            told = with_channels(levels.to_unit(ink).clip(0, 1), 3)
+            told = np.append(told, np.float32(1)).reshape(1, 1, 1, 4)
+            closer = self._survey(read, shape, within, ignore, "survey_ink", ink=told)[0]
+            inked = self._judged(closer, within, lean)
+            is_ink = all_channels(pixels == ink)
+            if (near := confirmed(pixels, is_ink, marks, inked)) is not None:
+                # Any other marks must now be a family by themselves.
+                survey.peaks[near] = _NOWHERE
+                marks = self._judged(survey, within, lean)
+                for plane, better in zip(marks, sharpened(inked, is_ink), strict=True):
+                    np.copyto(plane, better, where=enlarged(near, CELL, shape))
+        self._add_larger(marks, small, within, lean)
+        if within is not None:
+            marks.belief[~within] = marks.exact[~within] = 0
+        return marks
 
-    def _at_all_scales(
+    def _survey(
         self,
         read: Callable[[Tile], Array],
         shape: tuple[int, ...],
         within: Array | None,
-        lean: float,
         advance: Advance,
-        signature: str = "survey",
-    ) -> Marks:
-        plan = tiles(shape[0], shape[1], self.model.geometry)
+        signature: str,
+        **told: Array,
+    ) -> tuple[Survey, Array]:
+        """Also returns a smaller copy of the picture."""
+        survey, plan = Survey(shape), tiles(shape[0], shape[1], self.model.geometry)
         small = np.zeros((*(-(-side // _SHRINK) for side in shape), 3), np.float32)
+        for tile in plan:
+            image = read(tile)
+            _put(small, _shrunk(image), tile, _SHRINK)
+            if within is None or within[tile.write].any():
+                survey.add(tile, self.model.run(signature, image=image[None], **told))
+            advance(1 / len(plan))
+        return survey, small
 
-        def surveys() -> Iterator[tuple[Tile, dict[str, Array]]]:
-            for tile in plan:
-                image = with_channels(read(tile), 3)
-                _put(small, _shrunk(image), tile, _SHRINK)
-                if within is None or within[tile.write].any():
-                    yield tile, self.model.run(signature, image=image[None])
-                advance(1 / len(plan))
-
-        marks = self._judged(surveys(), shape, within, lean)
-        if min(small.shape[:2]) >= _SMALLEST_COPY:
-            area = None if within is None else cells_touched(within, _SHRINK)
-            large = self._at_all_scales(
-                lambda tile: tile.cut(small),
-                small.shape[:2],
-                area,
-                lean - _COARSE_DOUBT,
-                ignore,
-                "survey_small",
-            )
-            _add_large(marks, large)
-        if within is not None:
-            marks.belief[~within] = 0
-        return marks
+    def _add_larger(self, marks: Marks, copy: Array, within: Array | None, lean: float) -> None:
+        shape, lean = copy.shape[:2], lean - _COARSE_DOUBT
+        if min(shape) < _SMALLEST_COPY:
+            return
+        within = None if within is None else cells_touched(within, _SHRINK)
+        survey, small = self._survey(lambda t: t.cut(copy), shape, within, ignore, "survey_small")
+        large = self._judged(survey, within, lean, only_text=min(shape) < _SMALLEST_WITH_WEAR)
+        self._add_larger(large, small, within, lean)
+        _add_large(marks, large)
 
     def _judged(
-        self,
-        surveys: Iterator[tuple[Tile, dict[str, Array]]],
-        shape: tuple[int, ...],
-        within: Array | None,
-        lean: float,
+        self, survey: Survey, within: Array | None, lean: float, *, only_text: bool = False
     ) -> Marks:
-        cells = [-(-side // CELL) for side in shape]
-        odds, opacity = np.full(shape, -127, np.int8), np.zeros(shape, np.uint8)
-        peaks = np.full((*cells, 1), _NOWHERE, np.float32)
-        kinds = np.zeros((*cells, len(MARK_KINDS)), np.float32)
-        for tile, seen in surveys:
-            _put(odds, np.rint(_ODDS_STEPS * seen["odds"][0, ..., 0]).clip(-127, 127), tile)
-            _put(opacity, 255 * seen["opacity"][0, ..., 0], tile)
-            _put(peaks, seen["peaks"][0], tile, CELL)
-            _put(kinds, seen["kinds"][0], tile, CELL)
         if within is not None:
-            peaks[~cells_touched(within, CELL)] = _NOWHERE
-        wanted = np.array([[[[kind in self.options.marks for kind in MARK_KINDS]]]], np.float32)
+            survey.peaks[~cells_touched(within, CELL)] = _NOWHERE
+        asked = set(self.options.marks) & ({"text"} if only_text else set(MARK_KINDS))
+        wanted = np.array([[[[kind in asked for kind in MARK_KINDS]]]], np.float32)
         verdict = self.model.run(
-            "judge", peaks=peaks[None] + lean, kinds=kinds[None], wanted=wanted
+            "judge", peaks=survey.peaks[None] + lean, kinds=survey.kinds[None], wanted=wanted
         )
-        return Marks(_beliefs(odds, verdict["shift"][0, ..., 0] + lean), opacity)
+        belief = _beliefs(survey.odds, verdict["shift"][0, ..., 0] + lean)
+        return Marks(belief, survey.opacity, np.zeros(belief.shape, bool))
 
 
 def _beliefs(odds: Array, shift: Array) -> Array:

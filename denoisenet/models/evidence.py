@@ -18,9 +18,9 @@ _MOST_FROM_A_CELL = 3.0
 class Caution(NamedTuple):
     """The first two have a value for each of `MARK_KINDS`."""
 
-    sure: Sequence[float] = (3.0, 3.0, 1.5)
+    sure: Sequence[float] = (4.0, 4.0, 2.0)
     """The log-odds from which a cell is evidence of its kind of mark."""
-    family: Sequence[float] = (8.0, 6.0, 6.0)
+    family: Sequence[float] = (7.0, 6.0, 12.0)
     """The evidence that some region must hold before any mark of that kind is repaired."""
     seed: float = 0.5
     """The log-odds that a mark must then reach somewhere nearby."""

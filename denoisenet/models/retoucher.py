@@ -20,6 +20,7 @@ _GUESS_RADIUS = 6
 _GUESS_LINE = 256 * np.exp(-1.6 * np.abs(np.arange(-_GUESS_RADIUS, _GUESS_RADIUS + 1)))
 """The gain cancels out. It keeps the far taps within float16, in which LiteRT stores constants."""
 _GUESS_REACH = 16
+_CHANNEL_SUM = np.ones((1, 1, 3, 1), np.float32)
 
 
 def _doubling_kernel() -> Tensor:
@@ -73,12 +74,18 @@ class Retoucher(ImageModel):
         )
         self.built = True
 
-    def find(self, images: Tensor) -> Tensor:
-        """At each pixel: the log-odds of a mark and of its opacity, and a logit for each kind."""
+    def find(self, images: Tensor, ink: Tensor = None) -> Tensor:
+        """At each pixel: the log-odds of a mark and of its opacity, and a logit for each kind.
+
+        `ink` is Nx1x1x4: a colour, then 1 if the picture is known to have marks of exactly that.
+        """
         centred = 2 * images - 1
         # Pure black and white turn on a grey level or two, too fine for a convolution to learn.
-        purity = ops.relu(ops.conv(ops.abs(centred), np.full((1, 1, 3, 1), 8, np.float32)) - 23)
-        found = self.finder(ops.concatenate([centred, purity], axis=3))
+        hint = ops.relu(8 * ops.conv(ops.abs(centred), _CHANNEL_SUM) - 23)
+        if ink is not None:  # below zero, the hint says how like the ink a pixel is
+            distance = ops.conv(ops.abs(images - ink[..., :3]), _CHANNEL_SUM)
+            hint += ink[..., 3:] * (distance / 3 - 1.5 - ops.relu(1 - 128 * distance) - hint)
+        found = self.finder(ops.concatenate([centred, hint], axis=3))
         return 4 * ops.cast(found, "float32")
 
     def fill(self, images: Tensor, belief: Tensor, opacity: Tensor) -> Tensor:
@@ -97,9 +104,9 @@ class Retoucher(ImageModel):
         change, repaint, gain = outputs[..., :3], outputs[..., 3:4], outputs[..., 4:]
         return 0.5 * (centred * (1 + gain) + towards * (1 + repaint) + change) + 0.5
 
-    def survey(self, image: Tensor) -> dict[str, Tensor]:
+    def survey(self, image: Tensor, ink: Tensor = None) -> dict[str, Tensor]:
         """Each pixel's `odds` and `opacity`, and each cell's `peaks` of those odds and `kinds`."""
-        found = self.find(image)
+        found = self.find(image, ink)
         odds, pairs = found[..., :1], ops.average_pool(found, 2, 2)
         weights = ops.sigmoid(pairs[..., :1]) + 1e-4
         kinds, weights = (
@@ -125,6 +132,7 @@ class Retoucher(ImageModel):
             "survey": Signature(self.survey, {"image": rgb}),
             # The same again, so that LiteRT need not plan its memory anew for each scale.
             "survey_small": Signature(self.survey, {"image": rgb}),
+            "survey_ink": Signature(self.survey, {"image": rgb, "ink": (1, 1, 1, 4)}),
             "judge": Signature(self.judge, {"peaks": plane, "kinds": kinds, "wanted": wanted}),
             "repair": Signature(repair, {"image": rgb, "belief": plane, "opacity": plane}),
         }

@@ -39,6 +39,7 @@ class Loop:
         self.task, self.settings, self.devices = task, settings, devices
         self.checkpoint_path, self.log = checkpoint_path, log
         self.progress = Progress()
+        self.first_weights = checkpoint.values(task.model.weights) if task.trusted_gain else []
         self.best_weights: list[Array] = []
         self.saved_optimizer: list[Array] = []
         if checkpoint_path.exists():
@@ -75,10 +76,16 @@ class Loop:
                 self._run_stage(stages[progress.stage], ends[progress.stage], bar)
                 progress.stage += 1
         if self.task.keep_best:
-            checkpoint.assign(self.task.model.weights, self.best_weights)
+            checkpoint.assign(self.task.model.weights, self._weights_to_keep())
         else:
             progress.best_step = progress.step
         return progress
+
+    def _weights_to_keep(self) -> list[Array]:
+        scores = list(map(_score, self.progress.history))
+        if max(scores) - scores[0] >= self.task.trusted_gain:
+            return self.best_weights
+        return [(a + b) / 2 for a, b in zip(self.first_weights, self.best_weights, strict=True)]
 
     def _run_stage(self, stage: Stage, end: float, bar: tqdm) -> None:
         progress = self.progress

@@ -7,7 +7,7 @@ from denoisenet.marks import HIDDEN
 from denoisenet.models.retoucher import Retoucher
 
 _CELL = 16
-_GIVEN_SHARE = 0.3
+_GIVEN_SHARE = 0.35
 _PLAIN_CHANGE = 0.06
 """A mark that changes a pixel by less may well be invisible, so to miss it costs less."""
 
@@ -65,28 +65,32 @@ def mark_losses(
     opacity: Tensor,
     given: Tensor,
     chances: Tensor,
+    ink: Tensor,
 ) -> dict[str, Tensor]:
     """Each sample's losses, with their sum as "loss". The batch is of `datasets.marked.Sample`."""
-    marked, clean, opacity, chances = (
-        ops.cast(part, "float32") / 255 for part in (marked, clean, opacity, chances)
+    marked, clean, opacity, chances, ink = (
+        ops.cast(part, "float32") / 255 for part in (marked, clean, opacity, chances, ink)
     )
     kind, given = ops.cast(kind, "float32"), ops.cast(given, "float32")
-    marks, found = ops.minimum(kind, 1), model.find(marked)
+    marks, found = ops.minimum(kind, 1), model.find(marked, ink)
     change = ops.max(ops.abs(marked - clean), axis=3, keepdims=True)
     losses = _finding(found, marks, kind, opacity, change)
 
     # The filler meets what it will in use: shifted odds, and wide marks found at a coarser scale.
-    found = ops.stop_gradient(found)
-    belief = ops.sigmoid(found[..., :1] + 3 * chances[..., :1] - 1)
+    found, is_unknown = ops.stop_gradient(found), 1 - ink[..., 3:]
+    belief = ops.sigmoid(found[..., :1] + (3 * chances[..., :1] - 1) * is_unknown)
     seen_opacity = ops.sigmoid(found[..., 1:2])
     wide = _widened(-_widened(-marks, 7), 7) * ops.cast(chances[..., 1:] < 0.3, "float32")
+    wide *= is_unknown
     wide, blurred_opacity = (_blurred(part, 5) for part in (wide, opacity))
     seen_opacity = ops.where(wide > belief, blurred_opacity, seen_opacity)
     belief = ops.maximum(belief, wide)
     # False alarms count little, so that the filler does as it is told.
-    counted = _widened(ops.cast(belief > 0.2, "float32"), 5) * (0.15 + 0.85 * _widened(marks, 5))
+    counted = _widened(ops.cast(belief > 0.2, "float32"), 5) * ops.maximum(
+        1 - 0.85 * is_unknown, _widened(marks, 5)
+    )
     # Some samples are filled under the user's mask instead.
-    is_given = chances[..., 1:] > 1 - _GIVEN_SHARE
+    is_given = chances[..., 1:] > 1 - _GIVEN_SHARE * is_unknown
     belief, counted = (
         ops.where(is_given, HIDDEN * given, belief),
         ops.where(is_given, given, counted),

@@ -45,4 +45,6 @@ class Task:
     keep_best: bool = False
     least_gain: float = 0.0
     """With `keep_best`: the starting weights stay unless the score rises by more than this."""
+    trusted_gain: float = 0.0
+    """After a smaller rise than this, the result lies halfway from the start to the best."""
     validations: int = 20

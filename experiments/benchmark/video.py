@@ -32,13 +32,13 @@ _OURS: dict[str, dict[str, Any]] = {
 _FILTERS = {
     "hqdn3d": [
         f"hqdn3d={s}:{c * s}:{t}:{c * t}"
-        for s, t, c in itertools.product((6, 12, 24), (6, 15, 40), (1, 2))
+        for s, t, c in itertools.product((12, 24, 40), (8, 15, 30), (1, 2))
     ],
     "atadenoise": [
         f"atadenoise=0a={a}:1a={a}:2a={a}:0b={2 * a}:1b={2 * a}:2b={2 * a}:s={size}"
         for a, size in itertools.product((0.04, 0.08, 0.15, 0.3), (5, 9))
     ],
-    "nlmeans": [f"nlmeans=s={s}:p={p}:r=11" for s, p in itertools.product((5, 7, 10, 14), (3, 7))],
+    "nlmeans": [f"nlmeans=s={s}:p={p}:r=11" for s, p in itertools.product((3, 4, 5, 7), (3, 5))],
 }
 
 

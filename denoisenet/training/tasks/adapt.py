@@ -40,6 +40,8 @@ _LEAST_TILES = 32
 _NEW_NETWORK_RATE = 2e-3
 _MAX_CORRELATION = 0.2
 """Above it the validation loss prefers the worse model."""
+_TRUSTED_PAIR_GAIN = 3.0
+"""In dB. A smaller gain is partly that of scenes learned by heart."""
 _MAX_LASTING = 0.15
 _LEAST_FRAME_GAIN = 0.5
 """In dB. Held-out frames show the training scene, which alone brings up to about this much."""
@@ -101,7 +103,9 @@ def _from_pairs(model: ImageModel, settings: AdaptSettings) -> Task:
         rate = max(settings.learning_rate, _NEW_NETWORK_RATE)
         model, settings = Denoiser(), dataclasses.replace(settings, learning_rate=rate)
     stores = hold_out(store, settings.seed)
-    return _supervised(model, settings, stores, training_pair, pairs.random_pair)
+    task = _supervised(model, settings, stores, training_pair, pairs.random_pair)
+    task.trusted_gain = _TRUSTED_PAIR_GAIN * (training_pair is pairs.overlaid_pair)
+    return task
 
 
 def _from_synthetic(model: ImageModel, settings: AdaptSettings) -> Task:

@@ -21,7 +21,7 @@ _VALIDATION_SIDE = 128
 
 def _first_inpainter_losses(model: Inpainter, *batch: Tensor) -> Tensor:
     """For a run of format 1, whose filler takes a hard mask."""
-    marked, clean, kind, _, given, chances = (ops.cast(part, "float32") for part in batch)
+    marked, clean, kind, _, given, chances, _ = (ops.cast(part, "float32") for part in batch)
     marked, clean = marked / 255, clean / 255
     odds, is_blind = model.find(marked), ops.cast(chances[..., :1] < 150, "float32")
     misses = ops.binary_crossentropy(ops.minimum(kind, 1), odds, from_logits=True)
