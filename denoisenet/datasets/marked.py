@@ -162,7 +162,9 @@ def _in_one_ink(store: ImageStore, side: int, rng: Generator) -> tuple[Array, Ar
         clean = np.clip(clean + rng.uniform(-0.4, 0.5), 0, 1)
     if rng.random() < 0.1:
         clean = with_channels(with_channels(clean, 1), 3)
-    ink = to_uint8(drawing.colour(rng.integers(2)) if rng.random() < 0.5 else drawing.any_ink(rng))
+    ink = to_uint8(
+        drawing.colour(int(rng.integers(2))) if rng.random() < 0.5 else drawing.any_ink(rng)
+    )
     covers = np.zeros_like(clean)
     for _ in range(pick(rng, [(0, 12), (1, 80), (2, 8)])):
         painter, kind = pick(rng, _INKED)
@@ -199,7 +201,8 @@ def _lossless(images: list[Array]) -> list[Array]:
 
 
 def marked_sample(store: ImageStore, side: int, rng: Generator) -> Sample:
-    ink, save = np.zeros((1, 1, 4), np.uint8), _lossless
+    ink = np.zeros((1, 1, 4), np.uint8)
+    save: Callable[[list[Array]], list[Array]] = _lossless
     if rng.random() < _INKED_SHARE:
         marked, clean, covers, colour = _in_one_ink(store, side, rng)
         ink[0, 0] = [*colour, 255]
