@@ -8,7 +8,7 @@ import numpy as np
 from denoisenet.arrays import Array
 from denoisenet.inference.frame import Frame, channel_mean
 from denoisenet.inference.lines import line_offsets
-from denoisenet.inference.motion import blurred, moved, shrunk, sources
+from denoisenet.inference.motion import blurred, moved, moved_map, shrunk
 
 _PROBES = 1000
 _MOST_NOISE = {False: 1.2, True: 9.0}
@@ -98,7 +98,7 @@ def compare(frame: Frame, other: Frame, distance: int) -> Comparison:
         if offsets.ndim:
             difference -= offsets
     mismatch, changing = _mismatch(frame, difference, _MOST_NOISE[is_fixed])
-    known = cv2.remap(1 - other.gaps, sources(flow, other.gaps.shape), None, cv2.INTER_LINEAR)
+    known = moved_map(1 - other.gaps, flow)
     weight = 1 / (1 + mismatch)
     # Errors too faint to see are likelier near those that show, and between distant frames.
     weight *= known**4 * blurred(weight, 4) / (1 + 0.1 * (abs(distance) - 1))

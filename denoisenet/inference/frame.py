@@ -3,6 +3,8 @@
 A map has one value for each square of `STEP` pixels. Grey values have no channel axis.
 """
 
+import operator
+
 import cv2
 import numpy as np
 
@@ -47,10 +49,11 @@ class Frame:
     def __init__(self, sample: Sample, reading: Reading, *, quick: bool) -> None:
         """A `quick` frame's motion is found at a quarter of its resolution, and not at half."""
         self.reading, self.quick = reading, quick
-        page, pixels = sample.page, sample.page.pixels[..., sample.channels]
+        page, own = sample.page, operator.itemgetter((..., sample.channels))
+        pixels = own(page.pixels)
         self.gaps = np.zeros([-(-side // STEP) for side in pixels.shape[:2]], np.float32)
         """A map, which is 1 where some data is missing."""
-        if page.may_have_gaps and not (valid := page.valid()[..., sample.channels]).all():
+        if page.may_have_gaps and not (valid := page.valid(own)).all():
             pixels, gaps = filled(pixels, valid), np.asarray(~valid.all(axis=2), np.float32)
             self.gaps = np.sign(shrunk(_in_whole_squares(gaps), STEP))
         values = in_units(pixels, reading.middle, reading.unit, spread=False)

@@ -56,7 +56,7 @@ def _grid(height: int, width: int) -> Array:
     return np.dstack(np.meshgrid(*(np.arange(n, dtype=np.float32) for n in (width, height))))
 
 
-def sources(flow: Array, shape: tuple[int, ...]) -> Array:
+def _sources(flow: Array, shape: tuple[int, ...]) -> Array:
     """HxWx2: for each pixel of a picture of that shape, its column and row in the other frame."""
     grid = _grid(*shape[:2])
     if flow.shape == grid.shape:
@@ -70,8 +70,13 @@ def moved(values: Array, flow: Array, method: int = cv2.INTER_LINEAR) -> Array:
     """The other frame's `values`, at any resolution, as they lie in this frame."""
     if not flow.any():
         return values
-    places = sources(flow, values.shape)
+    places = _sources(flow, values.shape)
     return cv2.remap(values, places, None, method, borderMode=cv2.BORDER_REPLICATE)
+
+
+def moved_map(known: Array, flow: Array) -> Array:
+    """As `moved`, but 0 where the place lies outside the other frame."""
+    return cv2.remap(known, _sources(flow, known.shape), None, cv2.INTER_LINEAR)
 
 
 def _cameras_flow(flow: Array) -> Array:

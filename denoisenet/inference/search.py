@@ -75,8 +75,9 @@ class Search(NamedTuple):
                 # Any other marks must now be a family by themselves.
                 survey.peaks[near] = _NOWHERE
                 marks = self._judged(survey, within, lean)
+                area = enlarged(near, CELL, shape)
                 for plane, better in zip(marks, sharpened(inked, is_ink), strict=True):
-                    np.copyto(plane, better, where=enlarged(near, CELL, shape))
+                    np.copyto(plane, better, where=area)
         self._add_larger(marks, small, within, lean)
         if within is not None:
             marks.belief[~within] = marks.exact[~within] = 0

@@ -48,8 +48,9 @@ def sequences_in(source: Path) -> tuple[list[Picture], int]:
     return sequences, others
 
 
-def _guide(image: Array) -> Array:
-    return motion.guide_of(motion.shrunk(motion.blurred(channel_mean(image), _COARSE), 2))
+def _scene_and_guide(image: Array) -> tuple[Array, Array]:
+    scene = motion.blurred(channel_mean(image), _COARSE)
+    return scene, motion.guide_of(motion.shrunk(scene, 2))
 
 
 def _by_brightness(values: Array, brightness: Array, summary: Callable[[Array], float]) -> Array:
@@ -60,19 +61,17 @@ def _by_brightness(values: Array, brightness: Array, summary: Callable[[Array], 
     return np.interp(brightness, *np.transpose(curve))
 
 
-def _aligned(frame: Array, other: Array) -> tuple[Array, Array]:
+def _aligned(frame: Array, scene: Array, guide: Array, other: Array) -> tuple[Array, Array]:
     """`other` as it lies in `frame`, and where the two show the same."""
-    flow = motion.motion_between(_guide(frame), _guide(other), refined=True).flow
+    flow = motion.motion_between(guide, _scene_and_guide(other)[1], refined=True).flow
     difference = np.atleast_3d(motion.moved(other, flow, cv2.INTER_LANCZOS4)) - frame
     difference -= np.median(motion.blurred(difference, _COARSE)[::4, ::4], axis=(0, 1))
     coarse, fine = (
         motion.blurred(np.square(channel_mean(part)), 3)
         for part in (motion.blurred(difference, _COARSE), difference)
     )
-    scene = motion.blurred(channel_mean(frame), _COARSE)
     is_same_scene = np.median(coarse) < 0.03 * max(scene.var(), np.median(fine))
-    ones = np.ones(frame.shape[:2], np.float32)
-    inside = cv2.remap(ones, motion.sources(flow, ones.shape), None, cv2.INTER_LINEAR) > 0.99
+    inside = motion.moved_map(np.ones_like(scene), flow) > 0.99
     agrees = inside & is_same_scene
     for energy, most in ((coarse, 6), (fine, 1.9)):
         agrees &= energy <= most * _by_brightness(energy, scene, lambda e: np.quantile(e, 0.3))
@@ -85,9 +84,10 @@ def _pair(frame: Array, others: Iterable[Array], start: Model) -> Iterator[tuple
     Where no neighbour agrees, the target is the starting model's result.
     """
     total, count = np.zeros_like(frame), np.zeros((*frame.shape[:2], 1), np.float32)
+    scene, guide = _scene_and_guide(frame)
     for other in others:
         if other.shape == frame.shape and not np.array_equal(other, frame):
-            aligned, agrees = _aligned(frame, other)
+            aligned, agrees = _aligned(frame, scene, guide, other)
             total += aligned * agrees[..., None]
             count += agrees[..., None]
     if np.mean(count > 0) >= _LEAST_COVER:
