@@ -1,8 +1,10 @@
 """Picks the verb, parses its flags, and turns a user's mistake into one line."""
 
+import ctypes
 import importlib
 import logging
 import os
+import platform
 import signal
 import sys
 from collections.abc import Sequence
@@ -23,6 +25,7 @@ _VERBS = {
     "models": "list the shipped models and the presets",
 }
 _HELP_FLAGS = {"-h", "--help", "-help"}
+_M_ARENA_MAX = -8
 _USAGE = "\n".join(
     [
         "usage: denoisenet VERB [arguments]",
@@ -71,6 +74,9 @@ def run(arguments: Sequence[str]) -> int:
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if platform.libc_ver()[0] == "glibc":
+        # A thread's own heap is unmapped whenever it is empty, and faulted in for each frame.
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
     if not os.environ.get("DENOISENET_VERBOSE"):
         terminal.silence_libraries()
     sys.exit(run(sys.argv[1:]))

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from denoisenet.arrays import Array
+from denoisenet.geometry import STEP
 from denoisenet.inference.frame import Frame, channel_mean
 from denoisenet.inference.lines import line_offsets
 from denoisenet.inference.motion import blurred, moved, moved_map, shrunk
@@ -54,13 +55,13 @@ def _matching_light(frame: Frame, other: Frame, flow: Array) -> Array:
     return np.hstack([np.diagflat(gain[:, 0] * units), means[1] - gain * means[0]])
 
 
-def spot_energies(half: Array) -> tuple[Array, Array]:
-    """From a difference at half size: maps of the mean and the peak energy of small spots.
+def spot_energies(difference: Array) -> tuple[Array, Array]:
+    """Maps of the mean and the peak energy of small spots.
 
     The mean is 1 for white noise of variance 1.
     """
-    channels = 1 if half.ndim == 2 else 3
-    spots = np.square(blurred(channel_mean(half), 0.55)) * (channels / 0.0725)
+    channels = 1 if difference.ndim == 2 else 3
+    spots = np.square(blurred(shrunk(channel_mean(difference), 2), 0.55)) * (channels / 0.0725)
     return shrunk(spots, 2), cv2.dilate(spots, np.ones((4, 4), np.uint8))[1::2, 1::2]
 
 
@@ -70,10 +71,10 @@ def _mismatch(frame: Frame, difference: Array, most: float) -> tuple[Array, floa
     Three energies are judged: of single pixels, of small spots, and of coarse shapes.
     Each is scaled to have a mean of 1 for white noise, and then by its usual value.
     """
-    half, scale = shrunk(difference, 2), 1 / (2 * frame.variance + 1e-6)
-    fine = channel_mean(shrunk(shrunk(np.square(difference), 2), 2))
-    around, peaks = spot_energies(half)
-    coarse = channel_mean(np.square(blurred(shrunk(half, 2), 0.8))) * 128
+    scale = 1 / (2 * frame.variance + 1e-6)
+    fine = shrunk(channel_mean(np.square(difference)), STEP)
+    around, peaks = spot_energies(difference)
+    coarse = channel_mean(np.square(blurred(shrunk(difference, STEP), 0.8))) * 128
     fine, around, coarse = (blurred(energy * scale, 1.2) for energy in (fine, around, coarse))
 
     seen = [_quantile(*part) for part in ((fine, 0.4), (around, 0.45), (coarse, 0.45))]

@@ -1,5 +1,6 @@
 """Measures the offsets that a sensor's read-out adds to whole rows (`along` is 1) or columns."""
 
+import cv2
 import numpy as np
 
 from denoisenet.arrays import Array
@@ -17,8 +18,9 @@ def line_offsets(values: Array, along: int) -> Array:
     """
 
     def steps(values: Array, segments: int) -> Array:
-        parts = np.array_split(values, segments, along)
-        means = np.stack([part.mean(axis=along, keepdims=True) for part in parts])
+        size = (segments, len(values)) if along else (values.shape[1], segments)
+        means = cv2.resize(values, size, interpolation=cv2.INTER_AREA)
+        means = np.expand_dims(np.moveaxis(means, along, 0), 1 + along)
         return np.diff(means, axis=2 - along, prepend=means.take([0], 2 - along))
 
     if min(values.shape[:2]) < 2 * _SEGMENTS:

@@ -45,7 +45,7 @@ def _without_flashes(
 ) -> Array:
     """A map that is 0 at spots which this frame alone has: all neighbours together show them."""
     noise = frame.variance * frame.energies[1] * np.maximum(changing, 1)
-    peaks = spot_energies(shrunk(change, 2))[1] / (noise * (weights**2 + squares) + 1e-12)
+    peaks = spot_energies(change)[1] / (noise * (weights**2 + squares) + 1e-12)
     # Amid motion, where few neighbours agree anyway, a spot is more likely a misfit.
     calm = np.clip(5 * blurred(weights, 4) / weights.max() - 2.5, 0, 1)
     return 1 - cv2.dilate(calm * np.clip((peaks - _FLASH) / 6, 0, 1), np.ones((5, 5), np.uint8))
