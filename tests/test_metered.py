@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import tensorflow as tf
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.tools import flatbuffer_utils
 from hypothesis import given
@@ -15,6 +16,7 @@ from denoisenet.models import int8
 from denoisenet.models.profile import spectrum_of, variance_at
 from denoisenet.models.pyramid import impulse_repair
 from denoisenet.runs import find_run
+from denoisenet.training.noise_losses import only_in_tone
 
 
 def test_white_noise_has_a_flat_spectrum_and_grey_noise_no_chroma():
@@ -89,3 +91,23 @@ def test_demosaicking_keeps_a_slope_of_any_colour(sharpness):
     mosaic = np.take_along_axis(image, sites[..., None], 2)[..., 0]
     inner = np.s_[3:-3, 3:-3]
     np.testing.assert_allclose(cameras.demosaicked(mosaic, sites, sharpness)[inner], image[inner])
+
+
+@given(st.integers(0, 99))
+def test_a_tone_curve_changes_nothing_but_the_noise(seed):
+    ramp = np.broadcast_to(np.linspace(-0.1, 1.1, 48, dtype=np.float32)[:, None], (8, 48, 3))
+    np.testing.assert_allclose(
+        cameras.developed(ramp, np.random.default_rng(seed), 0), ramp, atol=1e-5
+    )
+
+
+def test_a_chosen_crop_learns_from_its_mean_error_alone():
+    errors = tf.constant(np.random.default_rng(0).normal(1, 1, (2, 4, 4, 3)), tf.float32)
+    with tf.GradientTape() as tape:
+        tape.watch(errors)
+        same = only_in_tone(errors, tf.constant([False, True]))
+        loss = tf.reduce_sum(same**2) / 2
+    plain, chosen = tape.gradient(loss, errors)
+    np.testing.assert_allclose(same, errors, atol=1e-6)
+    np.testing.assert_allclose(plain, errors[0])
+    np.testing.assert_allclose(chosen, np.tile(np.mean(errors[1], (0, 1)), (4, 4, 1)), atol=1e-6)

@@ -135,18 +135,20 @@ def developed(image: Array, rng: Generator, sigma: float = 8) -> Array:
     """
     if image.shape[-1] == 1:
         return developed(np.repeat(image, 3, axis=-1), rng, sigma * 1.4).mean(-1, keepdims=True)
-    gamma, toe = rng.uniform(1.7, 2.4), log_uniform(rng, 0.04, 0.25)
-    tone = np.maximum(image, 0) + toe
+    gamma, toe = rng.uniform(1.9, 2.7), log_uniform(rng, 0.025, 0.2)
+    shoulder = rng.uniform(0, 1.2) * (rng.random() < 0.7)
+    shown = image.clip(0, 1)
+    tone = shown / (1 + shoulder * (1 - shown)) + toe
     linear = tone**gamma
     sites = bayer_sites(rng, *image.shape[:2])
-    gains = np.array([rng.uniform(1, 2.5), 1, rng.uniform(1, 2.5)], np.float32)[sites]
+    gains = np.array([rng.uniform(1.2, 3), 1, rng.uniform(1.2, 3)], np.float32)[sites]
     light = np.take_along_axis(linear, sites[..., None], 2)[..., 0] - toe**gamma
     light = np.maximum(0.7 * light + 0.3 * (linear[..., 1] - toe**gamma), 0)
     mosaic = normal(rng, sites.shape)
     if rng.random() < 0.2:
         mosaic += normal(rng, (len(sites), 1)) * rng.uniform(0, 0.2)
     mosaic *= np.sqrt(gains * (light + gains * log_uniform(rng, 1e-3, 0.2)))
-    field = demosaicked(mosaic, sites, 1 if rng.random() < 0.7 else rng.random())
+    field = demosaicked(mosaic, sites, 1 if rng.random() < 0.55 else rng.random())
     leaks = (
         -rng.uniform(0, 0.55)
         * rng.uniform(0.3, 1.2, (3, 3))
@@ -155,6 +157,8 @@ def developed(image: Array, rng: Generator, sigma: float = 8) -> Array:
     field = field @ (leaks + np.diag(1 - leaks.sum(axis=0))).astype(np.float32)
     if rng.random() < 0.15:
         field *= unevenness(rng, *sites.shape)
-    spread = np.sqrt(np.mean(np.square(field * tone / (gamma * linear)))) + 1e-12
+    slope = tone / (gamma * linear) * np.square(1 + shoulder * (1 - shown)) / (1 + shoulder)
+    spread = np.sqrt(np.mean(np.square(field * slope))) + 1e-12
     field *= np.float32(sigma / 255 / spread) * (image < 1)
-    return np.maximum(linear + field, toe**gamma) ** (1 / gamma) - toe + np.minimum(image, 0)
+    tone = np.maximum(linear + field, toe**gamma) ** (1 / gamma) - toe
+    return tone * (1 + shoulder) / (1 + shoulder * tone) + (image - shown)

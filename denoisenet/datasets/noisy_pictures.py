@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.random import Generator
 
-from denoisenet.arrays import Array, add_clipped, with_channels
+from denoisenet.arrays import Array, with_channels
 from denoisenet.corruptions import blind, cameras, noise
 from denoisenet.corruptions.noise import log_uniform
 from denoisenet.datasets import scenes
@@ -17,7 +17,7 @@ from denoisenet.datasets.store import ImageStore
 Pair = tuple[Array, Array]
 """Noisy, then clean."""
 
-_REAL_SHARE = 0.14
+_REAL_SHARE = 0.11
 
 
 def _ordinary(store: ImageStore, side: int, rng: Generator) -> Pair:
@@ -30,11 +30,20 @@ def _ordinary(store: ImageStore, side: int, rng: Generator) -> Pair:
     return noisy, clean
 
 
-def _high_iso(store: ImageStore, side: int, rng: Generator) -> Pair:
+def _large_photograph(store: ImageStore, side: int, rng: Generator) -> Array:
     """A crop of a large photograph: soft, and often dull and dark."""
     clean = scenes.photograph(store, side, rng, soft=rng.random() < 0.9)
-    clean = (clean * rng.uniform(0.35, 1.15) + rng.uniform(0, 0.1)).clip(0, 1)
+    return (clean * rng.uniform(0.35, 1.15) + rng.uniform(0, 0.1)).clip(0, 1)
+
+
+def _high_iso(store: ImageStore, side: int, rng: Generator) -> Pair:
+    clean = _large_photograph(store, side, rng)
     return noise.quantise(blind.smoothed_in_camera(clean, rng)), clean
+
+
+def _converted_raw(store: ImageStore, side: int, rng: Generator) -> Pair:
+    clean = _large_photograph(store, side, rng)
+    return noise.quantise(cameras.developed(clean, rng, log_uniform(rng, 5, 40))), clean
 
 
 def _dim_scene(store: ImageStore, side: int, rng: Generator, grey: float) -> Array:
@@ -105,29 +114,26 @@ def _wide_range(store: ImageStore, side: int, rng: Generator) -> Pair:
 
 
 def _real(store: ImageStore, pairs: ImageStore, side: int, rng: Generator) -> Pair:
-    """Real noise: as it came, under another picture's detail, or moved onto another picture."""
+    """Real noise: as it came, or under another picture's detail."""
     both = scenes.turn(pairs.random_crop(side, rng), rng)
     noisy, clean = (with_channels(part, 3) for part in np.split(both, 2, axis=2))
-    choice = rng.random()
-    if choice > 0.42:
+    if rng.random() < 0.7:
         other = scenes.photograph(store, side, rng, soft=rng.random() < 0.7).clip(0, 1)
-        if choice < 0.78:
-            detail = (other - noise.blur(other, 6)) * rng.uniform(0.2, 1)
-            noisy, clean = (add_clipped(part, detail) for part in (noisy, clean))
-        else:
-            error = (noisy - clean) * rng.uniform(0.4, 1.2)
-            clean = other * rng.uniform(0.4, 1)
-            noisy = clean + error - error.mean(axis=(0, 1))
+        detail = other - noise.blur(other, log_uniform(rng, 3, 12))
+        # Black and white stay: if the detail were added, clipped samples would give it away.
+        odds = np.exp(detail * rng.uniform(1, 5))
+        noisy, clean = (part * odds / (1 + (odds - 1) * part) for part in (noisy, clean))
     order = slice(None, None, -1 if rng.random() < 0.25 else 1)
     return blind.perhaps_saved(noise.quantise(noisy[..., order]), rng, 0.08, 80), clean[..., order]
 
 
 _SITUATIONS: dict[Callable[[ImageStore, int, Generator], Pair], float] = {
-    _ordinary: 0.75,
-    _high_iso: 0.085,
-    _fluorescence: 0.045,
+    _ordinary: 0.71,
+    _high_iso: 0.08,
+    _converted_raw: 0.055,
+    _fluorescence: 0.04,
     _few_photons: 0.02,
-    _sky: 0.045,
+    _sky: 0.04,
     _wide_range: 0.055,
 }
 

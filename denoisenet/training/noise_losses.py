@@ -115,6 +115,12 @@ def crop_errors(network: Pyramid, crops: Crops, arithmetic: Arithmetic) -> Tenso
     return (result - images) * profile.unit[:, None, None] + crops.noise
 
 
+def only_in_tone(errors: Tensor, chosen: Tensor) -> Tensor:
+    """The same errors, but of the `chosen` crops (N) only each channel's mean has a gradient."""
+    tone = ops.mean(errors, axis=(1, 2), keepdims=True)
+    return ops.where(chosen[:, None, None, None], tone + ops.stop_gradient(errors - tone), errors)
+
+
 def crop_losses(errors: Tensor, noise: Tensor) -> Tensor:
     """The RMS error, over what is usual at that noise level. Blotches count extra."""
     level = ops.sqrt(_energy(noise)) + 1 / 255

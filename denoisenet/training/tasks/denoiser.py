@@ -26,6 +26,8 @@ from denoisenet.training.tasks import common
 _PICTURE_SIDE = 256
 _CROPS_PER_PICTURE = 4
 _WEIGHT_DECAY = 0.02
+_RAISED_SHARE = 0.025
+"""This share is told of too much noise, as by `--strength`, and must only keep its tone."""
 
 
 @tf.function(jit_compile=True, autograph=False)
@@ -48,20 +50,25 @@ def _rounded(values: Tensor, allowed: Range) -> Tensor:
     return rounded(values)
 
 
-def _sample(store: ImageStore, pairs: ImageStore | None, side: int, rng: Generator) -> Batch:
-    draws = rng.random(1), 0.9999 * rng.random((_CROPS_PER_PICTURE, 2))
+def _sample(
+    store: ImageStore, pairs: ImageStore | None, side: int, raised_share: float, rng: Generator
+) -> Batch:
+    strength = np.array(rng.uniform(1.3, 3) if rng.random() < raised_share else 1)
+    draws = rng.random(1), strength, 0.9999 * rng.random((_CROPS_PER_PICTURE, 2))
     parts = *noisy_picture(store, pairs, side, rng), usable_cells(side // CELL, rng), *draws
     return [part.astype(np.float32) for part in parts]
 
 
 def _errors(model: ImageModel, side: int, *batch: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Each picture's loss in the meter, and each crop's errors and noise."""
-    noisy, noise, *_, where = batch
+    noisy, noise, *_, strength, where = batch
     if isinstance(model, MeteredDenoiser):
-        losses, told = noise_losses.meter_losses(model.meter, *batch[:-1])
+        losses, told = noise_losses.meter_losses(model.meter, *batch[:-2])
+        told = told._replace(variances=told.variances * ops.square(strength)[:, None, None])
         crops = noise_losses.cut(noisy, noise, told, where, side)
         errors = noise_losses.crop_errors(model.pyramid, crops, ROUNDED._replace(value=_rounded))
-        return losses, errors, crops.noise
+        is_raised = ops.repeat(strength > 1, _CROPS_PER_PICTURE)
+        return losses, noise_losses.only_in_tone(errors, is_raised), crops.noise
     corners = noise_losses.crop_corners(where, noisy.shape[1], side)
     noisy, noise = (noise_losses.squares(part, corners, side) for part in (noisy, noise))
     inside = ops.clip(noisy, 0, 1)
@@ -90,13 +97,13 @@ def make_task(settings: DenoiserSettings) -> Task:
     stage = common.unet_stage(
         model,
         settings,
-        functools.partial(_sample, training, pairs, side),
+        functools.partial(_sample, training, pairs, side, _RAISED_SHARE),
         losses,
         samples=-(-settings.batch_size // _CROPS_PER_PICTURE),
         weight_decay=_WEIGHT_DECAY,
     )
     count = common.validation_count(settings, 200)
-    held = stacked(functools.partial(_sample, validation, None, side), count)(
+    held = stacked(functools.partial(_sample, validation, None, side, 0), count)(
         generator(settings.seed, Stream.VALIDATION)
     )
     measure = common.in_chunks(squared_errors, held, 8)
