@@ -30,6 +30,8 @@ class Stage:
     """This stage's part of the steps or minutes."""
     fuse: bool = False
     """Compile the optimizer with XLA, which pays where it dominates an update."""
+    clipped: Sequence[Sequence[keras.Variable]] = ()
+    """Groups of variables whose gradient is scaled down to a length of 1 where it is longer."""
 
 
 @dataclass

@@ -12,6 +12,16 @@ from denoisenet.arrays import Tensor
 from denoisenet.training.task import Stage
 
 
+def _clipped(gradients: Sequence[Tensor], stage: Stage) -> list[Tensor]:
+    """Keras would clip each replica's part, and all groups as one."""
+    own = dict(zip(map(id, stage.variables), gradients, strict=True))
+    for group in stage.clipped:
+        whole = tf.distribute.get_replica_context().all_reduce("sum", [own[id(v)] for v in group])
+        excess = tf.maximum(tf.linalg.global_norm(whole), 1)
+        own |= {id(v): own[id(v)] / excess for v in group}
+    return list(own.values())
+
+
 def updater(stage: Stage, strategy: tf.distribute.Strategy, first_step: int) -> Callable[[], float]:
     """Returns a function that makes the next update, and returns the loss before it."""
     iterator = iter(stage.batches(first_step))
@@ -36,7 +46,7 @@ def updater(stage: Stage, strategy: tf.distribute.Strategy, first_step: int) -> 
         batch: Sequence[Tensor], context: Sequence[Tensor], totals: Sequence[Tensor] | None
     ) -> Tensor:
         loss, *gradients = add(batch, context, totals)
-        apply(gradients)
+        apply(_clipped(gradients, stage))
         return loss
 
     def add(

@@ -102,6 +102,9 @@ def make_task(settings: DenoiserSettings) -> Task:
         samples=-(-settings.batch_size // _CROPS_PER_PICTURE),
         weight_decay=_WEIGHT_DECAY,
     )
+    if isinstance(model, MeteredDenoiser):
+        # One picture in a hundred would give half of the gradient's variance.
+        stage.clipped = [part.trainable_variables for part in (model.meter, model.pyramid)]
     count = common.validation_count(settings, 200)
     held = stacked(functools.partial(_sample, validation, None, side, 0), count)(
         generator(settings.seed, Stream.VALIDATION)
