@@ -30,6 +30,13 @@ def _ordinary(store: ImageStore, side: int, rng: Generator) -> Pair:
     return noisy, clean
 
 
+def _textured(store: ImageStore, side: int, rng: Generator) -> Pair:
+    """With no smooth place to show that it is clean, a texture passes for grain."""
+    clean = noise.quantise(scenes.perhaps_grey(scenes.texture(store, side, rng), rng, 0.15))
+    clean = blind.perhaps_saved(clean, rng, 0.3, 75)
+    return clean if rng.random() < 0.6 else blind.any_noise(clean, rng), clean
+
+
 def _large_photograph(store: ImageStore, side: int, rng: Generator) -> Array:
     """A crop of a large photograph: soft, and often dull and dark."""
     clean = scenes.photograph(store, side, rng, soft=rng.random() < 0.9)
@@ -128,7 +135,8 @@ def _real(store: ImageStore, pairs: ImageStore, side: int, rng: Generator) -> Pa
 
 
 _SITUATIONS: dict[Callable[[ImageStore, int, Generator], Pair], float] = {
-    _ordinary: 0.71,
+    _ordinary: 0.68,
+    _textured: 0.03,
     _high_iso: 0.08,
     _converted_raw: 0.055,
     _fluorescence: 0.04,

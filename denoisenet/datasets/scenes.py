@@ -94,6 +94,19 @@ def photograph(store: ImageStore, size: int, rng: Generator, *, soft: bool = Fal
     return np.ascontiguousarray(crop, np.float32)
 
 
+def texture(store: ImageStore, size: int, rng: Generator) -> Array:
+    """Grass, gravel or fur from edge to edge: the busiest of some small crops, mirrored."""
+
+    def quietest_cell(crop: Array) -> float:
+        steps = np.abs(np.diff(np.diff(crop[..., 1], axis=0), axis=1))
+        return float(steps[:48, :48].reshape(4, 12, 4, 12).mean(axis=(1, 3)).min())
+
+    crops = (_rescaled_crop(store, 56, rng, soft=False) for _ in range(24))
+    crop = _recoloured(turn(max(crops, key=quietest_cell), rng), rng)
+    crop = crop + (crop - noise.blur(crop, 3)) * rng.uniform(0, 0.8)
+    return np.pad(crop, ((0, size), (0, size), (0, 0)), "reflect")[:size, :size]
+
+
 def perhaps_grey(image: Array, rng: Generator, chance: float) -> Array:
     return with_channels(image.astype(np.float32), 1 if rng.random() < chance else 3)
 
