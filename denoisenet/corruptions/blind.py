@@ -2,6 +2,7 @@
 
 import numpy as np
 from numpy.random import Generator
+from scipy import ndimage
 
 from denoisenet.arrays import Array
 from denoisenet.corruptions import cameras, noise, overlays
@@ -13,8 +14,9 @@ def _white(image: Array, rng: Generator) -> Array:
     added = noise.normal(rng, image.shape) * (sigma / 255)
     if rng.random() < 0.08:
         added *= cameras.unevenness(rng, *image.shape[:2])
-    if rng.random() < 0.05:
-        added *= rng.uniform(0.4, 1.3, image.shape[-1:]).astype(np.float32)
+    if rng.random() < 0.07:
+        gains = rng.random(image.shape[-1:], np.float32) ** rng.uniform(0.3, 3)
+        added *= gains / gains.max()
     return image + added
 
 
@@ -36,6 +38,14 @@ def _multiplicative(image: Array, rng: Generator) -> Array:
         return noise.speckle(image, rng, spread)
     shape = image.shape if rng.random() < 0.5 else (*image.shape[:2], 1)
     return image * rng.gamma(spread**-2, spread**2, shape).astype(np.float32)
+
+
+def coherent_speckle(image: Array, rng: Generator) -> Array:
+    """Of ultrasound, radar and lasers: waves that interfere, in grains of a few pixels."""
+    waves = noise.normal(rng, (*image.shape[:2], 2 * int(rng.integers(1, 5))))
+    waves = ndimage.gaussian_filter(waves, [log_uniform(rng, 0.4, 1.6) for _ in "yx"], axes=(0, 1))
+    factor = np.square(waves).sum(axis=2, keepdims=True) ** rng.uniform(0.2, 0.7)
+    return image * factor / factor.mean()
 
 
 def _impulses(image: Array, rng: Generator) -> Array:

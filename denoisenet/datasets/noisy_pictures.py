@@ -23,8 +23,8 @@ _REAL_SHARE = 0.11
 def _ordinary(store: ImageStore, side: int, rng: Generator) -> Pair:
     clean = scenes.random_scene(store, side, rng)
     noisy = blind.any_noise(clean, rng)
-    if rng.random() < 0.03:  # resized after it was taken
-        part = round(side * rng.uniform(0.5, 0.95))
+    if rng.random() < 0.04:  # resized after it was taken
+        part = round(side * rng.uniform(0.33, 0.95))
         noisy, clean = (noise.resized(x[:part, :part], side, side) for x in (noisy, clean))
         return noise.quantise(noisy), noise.quantise(clean)
     return noisy, clean
@@ -72,6 +72,11 @@ def _fluorescence(store: ImageStore, side: int, rng: Generator) -> Pair:
         clean[..., rng.integers(3)] = scenes.turn(clean, rng)[..., 0] * rng.integers(2)
     noisy = blind.shot(clean, rng).astype(np.float32)
     return (noise.quantise(noisy), clean.clip(0, 1)) if rng.random() < 0.6 else (noisy, clean)
+
+
+def _echoes(store: ImageStore, side: int, rng: Generator) -> Pair:
+    clean = scenes.perhaps_grey(_large_photograph(store, side, rng), rng, 1) * rng.uniform(0.5, 1)
+    return noise.quantise(blind.coherent_speckle(clean, rng)), clean
 
 
 def _few_photons(store: ImageStore, side: int, rng: Generator) -> Pair:
@@ -135,11 +140,12 @@ def _real(store: ImageStore, pairs: ImageStore, side: int, rng: Generator) -> Pa
 
 
 _SITUATIONS: dict[Callable[[ImageStore, int, Generator], Pair], float] = {
-    _ordinary: 0.68,
-    _textured: 0.03,
+    _ordinary: 0.675,
+    _textured: 0.02,
     _high_iso: 0.08,
     _converted_raw: 0.055,
     _fluorescence: 0.04,
+    _echoes: 0.015,
     _few_photons: 0.02,
     _sky: 0.04,
     _wide_range: 0.055,
