@@ -12,7 +12,7 @@ from denoisenet.corruptions.noise import log_uniform
 def _white(image: Array, rng: Generator) -> Array:
     sigma = rng.uniform(12, 54) if rng.random() < 0.72 else log_uniform(rng, 1.5, 80)
     added = noise.normal(rng, image.shape) * (sigma / 255)
-    if rng.random() < 0.08:
+    if rng.random() < 0.11:
         added *= cameras.unevenness(rng, *image.shape[:2])
     if rng.random() < 0.07:
         gains = rng.random(image.shape[-1:], np.float32) ** rng.uniform(0.3, 3)

@@ -32,7 +32,7 @@ def _ordinary(store: ImageStore, side: int, rng: Generator) -> Pair:
 
 def _textured(store: ImageStore, side: int, rng: Generator) -> Pair:
     """With no smooth place to show that it is clean, a texture passes for grain."""
-    clean = noise.quantise(scenes.perhaps_grey(scenes.texture(store, side, rng), rng, 0.15))
+    clean = noise.quantise(scenes.perhaps_grey(scenes.texture(store, side, rng), rng, 0.3))
     clean = blind.perhaps_saved(clean, rng, 0.3, 75)
     return clean if rng.random() < 0.6 else blind.any_noise(clean, rng), clean
 
@@ -140,8 +140,8 @@ def _real(store: ImageStore, pairs: ImageStore, side: int, rng: Generator) -> Pa
 
 
 _SITUATIONS: dict[Callable[[ImageStore, int, Generator], Pair], float] = {
-    _ordinary: 0.675,
-    _textured: 0.02,
+    _ordinary: 0.67,
+    _textured: 0.025,
     _high_iso: 0.08,
     _converted_raw: 0.055,
     _fluorescence: 0.04,
