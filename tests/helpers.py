@@ -9,6 +9,13 @@ from PIL import Image
 ROOT = Path(__file__).parent.parent
 SAMPLES = ROOT / "data/samples"
 COMMAND = [sys.executable, "-m", "denoisenet"]
+_TWO_CPUS = """
+import tensorflow as tf
+cpu = tf.config.list_physical_devices("CPU")[0]
+tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
+from denoisenet.training.devices import process_devices
+assert process_devices().strategy.num_replicas_in_sync == 2
+"""
 
 
 def sample(name="astronaut", size=96, grey=False):
@@ -57,3 +64,8 @@ def make_faces(folder, count=12, size=(20, 16)):
         pixels = face[top : top + size[0], left : left + size[1]] * (0.6 + 0.03 * index)
         save(folder / f"{index:02}.png", pixels.astype(np.uint8))
     return folder
+
+
+def on_two_cpus(script):
+    """Runs Python code in a process that has two devices."""
+    subprocess.run([sys.executable, "-c", _TWO_CPUS + script], check=True, cwd=ROOT)

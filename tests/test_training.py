@@ -3,7 +3,6 @@ import json
 import os
 import socket
 import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -11,14 +10,25 @@ import tensorflow as tf
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import denoisenet
+from denoisenet.datasets.store import ImageStore, Plane
 from denoisenet.models.saving import load_model
 from denoisenet.runs import Run, find_run
 from denoisenet.training import loop
 from denoisenet.training.checkpoint import Checkpoint
 from denoisenet.training.settings import make_settings
-from denoisenet.training.tasks import autoencoder
+from denoisenet.training.tasks import autoencoder, denoiser
 from denoisenet.training.train import train
-from tests.helpers import COMMAND, SAMPLES, add_noise, make_faces, psnr, read, sample, save
+from tests.helpers import (
+    COMMAND,
+    SAMPLES,
+    add_noise,
+    make_faces,
+    on_two_cpus,
+    psnr,
+    read,
+    sample,
+    save,
+)
 
 SMALL_UNET = ("--batch_size=4", "--patch_size=32")
 
@@ -209,17 +219,6 @@ def ssda_arguments(faces, output):
     ]
 
 
-TWO_CPUS = """
-import sys, tensorflow as tf
-cpu = tf.config.list_physical_devices("CPU")[0]
-tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
-from denoisenet.cli.main import run
-from denoisenet.training.devices import process_devices
-assert process_devices().strategy.num_replicas_in_sync == 2
-sys.exit(any(run(command.split("|")) for command in sys.argv[1:]))
-"""
-
-
 def test_two_devices_match_one(faces, ssda_weights, tmp_path, cli):
     thesis = [
         "train",
@@ -231,7 +230,7 @@ def test_two_devices_match_one(faces, ssda_weights, tmp_path, cli):
         "--batch_size=9",
     ]
     commands = [ssda_arguments(faces, tmp_path / "ssda"), [*thesis, f"--output={tmp_path}/two"]]
-    subprocess.run([sys.executable, "-c", TWO_CPUS, *map("|".join, commands)], check=True)
+    on_two_cpus(f"from denoisenet.cli.main import run; assert not any(map(run, {commands}))")
     cli(*thesis, "--output", tmp_path / "one")
     np.testing.assert_allclose(weights(tmp_path / "ssda"), ssda_weights, atol=1e-6)
     np.testing.assert_allclose(weights(tmp_path / "two"), weights(tmp_path / "one"), atol=1e-5)
@@ -329,6 +328,12 @@ def test_the_denoiser_learns_from_a_random_start(tmp_path, cli):
     cli("train", "--preset=denoise", "--data", SAMPLES, "--output", tmp_path, *length, *SMALL_UNET)
     history = Run(tmp_path).history()
     assert history[-1]["validation_loss"] < 0.8 * history[0]["validation_loss"]
+
+
+def test_the_denoiser_is_validated_on_noisy_pictures_alone():
+    store, rng = ImageStore([Plane(sample(size=160))]), np.random.default_rng(0)
+    noises = [denoiser._validation_sample(store, 64, rng)[1] for _ in range(80)]
+    assert np.std(noises, axis=(1, 2, 3)).min() > 0.5 / 255
 
 
 @pytest.mark.parametrize("preset", ["denoise_fast", "inpaint"])

@@ -1,9 +1,5 @@
 """One update, against its closed form."""
 
-import subprocess
-import sys
-from pathlib import Path
-
 import keras
 import numpy as np
 import tensorflow as tf
@@ -11,6 +7,7 @@ import tensorflow as tf
 from denoisenet.training.devices import process_devices
 from denoisenet.training.task import Stage
 from denoisenet.training.updates import updater
+from tests.helpers import on_two_cpus
 
 
 def test_each_groups_summed_gradient_is_clipped_alone():
@@ -31,12 +28,7 @@ def test_each_groups_summed_gradient_is_clipped_alone():
 
 
 def test_two_devices_clip_as_one():
-    script = """
-import tensorflow as tf
-cpu = tf.config.list_physical_devices("CPU")[0]
-tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
-from tests import test_updates
-assert test_updates.process_devices().strategy.num_replicas_in_sync == 2
-test_updates.test_each_groups_summed_gradient_is_clipped_alone()
-"""
-    subprocess.run([sys.executable, "-c", script], check=True, cwd=Path(__file__).parents[1])
+    on_two_cpus(
+        "from tests import test_updates\n"
+        "test_updates.test_each_groups_summed_gradient_is_clipped_alone()"
+    )

@@ -141,7 +141,8 @@ def developed(image: Array, rng: Generator, sigma: float = 8) -> Array:
     gamma, toe = rng.uniform(1.9, 2.7), log_uniform(rng, 0.025, 0.2)
     shoulder = rng.uniform(0, 1.2) * (rng.random() < 0.7)
     shown = image.clip(0, 1)
-    tone = shown / (1 + shoulder * (1 - shown)) + toe
+    squeeze = 1 + shoulder * (1 - shown)
+    tone = shown / squeeze + toe
     linear = tone**gamma
     sites = bayer_sites(rng, *image.shape[:2])
     gains = np.array([rng.uniform(1.2, 3), 1, rng.uniform(1.2, 3)], np.float32)[sites]
@@ -160,7 +161,7 @@ def developed(image: Array, rng: Generator, sigma: float = 8) -> Array:
     field = field @ (leaks + np.diag(1 - leaks.sum(axis=0))).astype(np.float32)
     if rng.random() < 0.15:
         field *= unevenness(rng, *sites.shape)
-    slope = tone / (gamma * linear) * np.square(1 + shoulder * (1 - shown)) / (1 + shoulder)
+    slope = tone / (gamma * linear) * np.square(squeeze) / (1 + shoulder)
     spread = np.sqrt(np.mean(np.square(field * slope))) + 1e-12
     field *= np.float32(sigma / 255 / spread) * (image < 1)
     tone = np.maximum(linear + field, toe**gamma) ** (1 / gamma) - toe

@@ -75,7 +75,7 @@ def _fluorescence(store: ImageStore, side: int, rng: Generator) -> Pair:
 
 
 def _echoes(store: ImageStore, side: int, rng: Generator) -> Pair:
-    clean = scenes.perhaps_grey(_large_photograph(store, side, rng), rng, 1) * rng.uniform(0.5, 1)
+    clean = with_channels(_large_photograph(store, side, rng), 1) * rng.uniform(0.5, 1)
     return noise.quantise(blind.coherent_speckle(clean, rng)), clean
 
 

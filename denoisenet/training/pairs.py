@@ -66,7 +66,8 @@ def without_drift(store: ImageStore, rng: Generator) -> ImageStore:
 def overlaid_pair(store: ImageStore, size: int, rng: Generator) -> Batch:
     """A pair, often with another clean crop laid over both sides: new detail under real noise.
 
-    That crop is shrunk, which makes it sharp, and weakens what noise it has.
+    That crop is shrunk, which makes it sharp, and weakens what noise it has. It is added, which
+    keeps the sensor's noise as it is.
     """
     pair = random_pair(store, size, rng)
     if rng.random() >= _OVERLAID_SHARE:

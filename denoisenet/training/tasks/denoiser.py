@@ -59,6 +59,14 @@ def _sample(
     return [part.astype(np.float32) for part in parts]
 
 
+def _validation_sample(store: ImageStore, side: int, rng: Generator) -> Batch:
+    """Never a clean picture, whose PSNR swings by decibels over changes that nobody sees."""
+    while True:
+        sample = _sample(store, None, side, 0, rng)
+        if np.abs(sample[1]).mean() > 1 / 255:
+            return sample
+
+
 def _errors(model: ImageModel, side: int, *batch: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Each picture's loss in the meter, and each crop's errors and noise."""
     noisy, noise, *_, strength, where = batch
@@ -106,7 +114,7 @@ def make_task(settings: DenoiserSettings) -> Task:
         # One picture in a hundred would give half of the gradient's variance.
         stage.clipped = [part.trainable_variables for part in (model.meter, model.pyramid)]
     count = common.validation_count(settings, 200)
-    held = stacked(functools.partial(_sample, validation, None, side, 0), count)(
+    held = stacked(functools.partial(_validation_sample, validation, side), count)(
         generator(settings.seed, Stream.VALIDATION)
     )
     measure = common.in_chunks(squared_errors, held, 8)
