@@ -22,8 +22,8 @@ def _at_level(field: Array, sigma: float) -> Array:
 def unevenness(rng: Generator, height: int, width: int) -> Array:
     """A factor on the noise, as lifted corners or shadows give. Stitching and masks give steps."""
     field = slow_field(rng, height, width)
-    if rng.random() < 0.35:
-        field = 1.5 * np.round(field / rng.uniform(0.7, 1.5)).clip(-1, 1)
+    if rng.random() < 0.5:
+        field = 2 * np.round(field / rng.uniform(0.7, 1.5)).clip(-1, 1)
     return np.exp(field * rng.uniform(0.1, 0.6))
 
 
