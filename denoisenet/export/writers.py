@@ -76,8 +76,9 @@ def note_litert(path: Path, notes: str) -> None:
     from ai_edge_litert.tools import flatbuffer_utils
 
     flat = flatbuffer_utils.read_model_from_bytearray(bytearray(path.read_bytes()))
-    flat.metadata.append(schema.MetadataT(name=NOTES_KEY, buffer=len(flat.buffers)))
-    flat.buffers.append(schema.BufferT(data=np.frombuffer(notes.encode(), np.uint8)))
+    buffers, metadata = flat.buffers or [], flat.metadata or []
+    flat.metadata = [*metadata, schema.MetadataT(name=NOTES_KEY, buffer=len(buffers))]
+    flat.buffers = [*buffers, schema.BufferT(data=np.frombuffer(notes.encode(), np.uint8))]
     path.write_bytes(flatbuffer_utils.convert_object_to_bytearray(flat))
 
 
