@@ -231,6 +231,19 @@ def test_the_pixel_aspect_is_kept(options, target, tmp_path, copied):
     assert "title" not in copied.tags
 
 
+def test_pixels_of_no_stated_aspect_are_square(tmp_path, copied):
+    copied(make_video(tmp_path / "a.mkv", NOISY[:2], "ffv1"), ".avi")
+    assert copied.codec == "ffv1"  # in an AVI, it could not state another aspect
+
+
+@pytest.mark.parametrize("suffix", [".avi", ".mkv"])
+def test_a_title_that_is_not_utf8_keeps_its_bytes(suffix, tmp_path, copied):
+    path, title = make_video(tmp_path / f"a{suffix}", NOISY[:2], "ffv1"), "Köln!".encode("latin-1")
+    path.write_bytes(path.read_bytes().replace(b"night", title))
+    copied(path)
+    assert title in path.with_stem("out").read_bytes()
+
+
 @pytest.mark.parametrize("target", [".mp4", ".webm", ".avi"])
 def test_hdr10_data_is_kept(target, tmp_path, copied):
     display = "G(13250,34500)B(7500,3000)R(34000,16000)WP(15635,16450)L(10000000,50)"

@@ -12,7 +12,7 @@ import av
 from denoisenet.cores import usable_cores
 from denoisenet.errors import DenoisenetError
 from denoisenet.io.video.frames import Sampling, is_full_range, sampling
-from denoisenet.io.video.read import Clip
+from denoisenet.io.video.read import Clip, pixel_aspect
 
 os.environ.setdefault("SVT_LOG", "0")  # the AV1 encoder has no option that quiets it
 
@@ -133,9 +133,7 @@ def choose(stream: av.VideoStream, clip: Clip, container: str, crf: int | None) 
     is_tagged = wanted.model == "yuv" and (
         is_full_range(frame) or frame.colorspace not in _BT601_OR_UNSTATED
     )
-    mute = ["mpeg4"] * is_tagged + ["ffv1"] * (
-        is_tagged or stream.sample_aspect_ratio not in (None, 1)
-    )
+    mute = ["mpeg4"] * is_tagged + ["ffv1"] * (is_tagged or pixel_aspect(stream) != 1)
     for row, codec in enumerate(CODECS):
         if container not in codec.containers.split() or codec.options(is_lossless) is None:
             continue

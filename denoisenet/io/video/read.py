@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterator
+from fractions import Fraction
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -38,9 +39,7 @@ class Clip(NamedTuple):
 
 
 def open_container(path: Path) -> av.container.InputContainer:
-    container = av.open(
-        f"file:{path}", container_options=_LOCAL_VIDEO_ONLY, metadata_errors="replace"
-    )
+    container = av.open(f"file:{path}", container_options=_LOCAL_VIDEO_ONLY)
     if (count := len(_moving_pictures(container))) != 1:
         container.close()
         raise DenoisenetError(f"it has {count} video streams, not one")
@@ -54,6 +53,12 @@ def _moving_pictures(container: av.container.InputContainer) -> list[av.VideoStr
 
 def pictures_of(container: av.container.InputContainer) -> av.VideoStream:
     return _moving_pictures(container)[0]
+
+
+def pixel_aspect(stream: av.VideoStream) -> Fraction:
+    """Pixels are square unless the file says otherwise."""
+    stated = stream.sample_aspect_ratio
+    return Fraction(stated.num, stated.den) if stated else Fraction(1)
 
 
 def read(path: Path, *, fields_apart: bool = False) -> Picture:

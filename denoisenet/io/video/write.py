@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import av
+import av.filter
 import numpy as np
 from av.codec.context import Flags
 
@@ -21,6 +22,7 @@ from denoisenet.io.video.read import (
     Clip,
     open_container,
     pictures_of,
+    pixel_aspect,
 )
 
 _UPRIGHT_ONLY = ("avi", "mpegts", "vob")
@@ -68,7 +70,7 @@ class _Pictures:
         elif codec.name == "hevc" and muxer in ("mp4", "mov"):
             self.stream.codec_context.codec_tag = "hvc1"  # Apple's players take no other
         if matrix := clip.first.side_data.get("DISPLAYMATRIX"):
-            self.stream.set_display_matrix(np.frombuffer(matrix, np.int32).tolist())
+            self.stream.set_display_matrix(np.frombuffer(bytes(matrix), np.int32).tolist())
             self.lost += ["rotation"] * bool(clip.first.rotation and muxer in _UPRIGHT_ONLY)
 
     def _open(self, source: av.VideoStream, choice: codecs.Choice) -> None:
@@ -91,7 +93,7 @@ class _Pictures:
         rate = source.guessed_rate or source.average_rate or Fraction(25)
         if self._clip.field_order and source.average_rate and rate == 2 * source.average_rate:
             rate /= 2  # it counted fields
-        context.framerate = rate.limit_denominator(1001)
+        context.framerate = Fraction(rate.numerator, rate.denominator).limit_denominator(1001)
         for tag in COLOUR_TAGS:
             setattr(context, tag, getattr(first, tag))
         old, new = sampling(first.format).model, sampling(context.format).model
@@ -220,7 +222,7 @@ def write(target: Target, pages: Iterator[Page], source: Picture) -> list[str]:
             pictures, copies = _add_streams(output, container, clip, target.crf)
         except DenoisenetError as error:
             raise DenoisenetError(f"can't write {target.name}: {error}") from error
-        aspect = pictures_of(container).sample_aspect_ratio or Fraction(1)
+        aspect = pixel_aspect(pictures_of(container))
         is_anamorphic = aspect != 1 and muxer in ("matroska", "webm")
         if is_anamorphic:
             tags = pictures.stream.metadata
@@ -235,14 +237,14 @@ def write(target: Target, pages: Iterator[Page], source: Picture) -> list[str]:
         frames, index = woven(pages), pictures_of(container).index
         # One frame for each of the source's packets keeps the streams in step.
         for packet in container.demux():
-            if packet.stream.index == index and (frame := next(frames, None)):
+            if packet.stream_index == index and (frame := next(frames, None)):
                 pictures.add(frame, start)
-            elif packet.size and packet.stream.index in copies:
+            elif packet.size and packet.stream_index in copies:
                 shift = round(start / packet.time_base)
                 packet.pts, packet.dts = (
                     t if t is None else t - shift for t in (packet.pts, packet.dts)
                 )
-                packet.stream = copies[packet.stream.index]
+                packet.stream = copies[packet.stream_index]
                 output.mux(packet)
         for frame in frames:
             pictures.add(frame, start)
