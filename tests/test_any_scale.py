@@ -6,10 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 from scipy import ndimage
+from skimage import data
 
 import denoisenet
 from denoisenet import DenoisenetError, corruptions, denoise
 from denoisenet.arrays import to_uint8
+from denoisenet.corruptions.blind import coherent_speckle
 from tests.helpers import SAMPLES, add_noise, psnr, read, sample, save
 from tests.pins import STORED
 
@@ -46,7 +48,8 @@ def test_each_channels_offset_and_gain_change_nothing(level, seed, channels, mod
 def test_noise_goes_at_any_level(level, seed, channels, model):
     clean, noisy = scene(level, seed, channels)
     # Under 1e-3 these scenes rise by a hundred sigmas a pixel, where the models gain little.
-    assert rms(denoise(noisy, model) - clean) < (0.6 if level > 1e-3 else 1.25) * level
+    on_slopes = {"denoise": 1.05, "denoise_fast": 1.25}[model]
+    assert rms(denoise(noisy, model) - clean) < (0.6 if level > 1e-3 else on_slopes) * level
 
 
 @given(LEVELS, SEEDS)
@@ -156,6 +159,31 @@ def test_faint_noise_on_a_detailed_picture_is_not_made_worse():
     assert rms(denoise(noisy) - clean) <= rms(noisy - clean)
 
 
+@pytest.mark.parametrize("model", MODELS)
+def test_a_lawn_is_not_taken_for_grain(model):
+    grass = np.array(Image.fromarray(data.grass()).resize((128, 128), Image.LANCZOS))
+    lawn = to_uint8(grass[..., None] / 255 * [0.7, 0.9, 0.4] + [0.1, 0.1, 0.05])
+    assert psnr(lawn, denoise(lawn, model)) > 33
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("model", MODELS)
+def test_coherent_speckle_goes(model, seed):
+    clean = (0.1 + 0.4 * scene(0.003, seed)[0]).astype(np.float32)
+    noisy = coherent_speckle(clean, np.random.default_rng(seed))
+    assert (noisy / clean).mean() == pytest.approx(1, abs=1e-4)
+    assert rms(denoise(noisy, model) - clean) < 0.5 * rms(noisy - clean)
+
+
+@pytest.mark.parametrize("channel", range(3))
+@pytest.mark.parametrize("model", MODELS)
+def test_noise_in_one_channel_goes(model, channel):
+    clean = sample("coffee").astype(np.float32)
+    noisy = clean.copy()
+    noisy[..., channel] += np.random.default_rng(0).normal(0, 20, clean.shape[:2])
+    assert rms(denoise(noisy, model) - clean) < 0.5 * rms(noisy - clean)
+
+
 def test_the_result_stays_inside_the_inputs_range():
     image = np.minimum(NOISY / np.float32(160), 1)
     result = denoise(image)
@@ -197,6 +225,13 @@ def test_more_strength_smooths_more_and_colour_strength_smooths_colour():
     assert 1 - more[1] / chroma[1] > 2 * abs(1 - more[0] / luma[1])
     kept = denoise(noisy.astype(np.float32), colour_strength=0)
     assert np.percentile(np.abs(np.diff(kept - noisy, axis=2)), 90) < 1e-3
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_more_strength_keeps_the_tone_of_clipped_noise(seed):
+    dim = CLEAN / np.float32(400)
+    noisy = to_uint8(corruptions.parse("camera:30")(dim, np.random.default_rng(seed)))
+    assert denoise(noisy, strength=3).mean() == pytest.approx(denoise(noisy).mean(), abs=2)
 
 
 @pytest.mark.parametrize("options", [{"strength": 3.1}, {"colour_strength": -1}])
