@@ -330,6 +330,15 @@ def test_the_denoiser_learns_from_a_random_start(tmp_path, cli):
     assert history[-1]["validation_loss"] < 0.8 * history[0]["validation_loss"]
 
 
+@pytest.mark.parametrize(("patch_size", "shape"), [(128, (1, 4)), (136, (4, 1))])
+def test_large_crops_each_get_a_picture_of_their_own(patch_size, shape):
+    values = {"init": "denoise_fast", "steps": 1, "batch_size": 4, "patch_size": patch_size}
+    (stage,) = denoiser.make_task(make_settings("denoise_fast", data=SAMPLES, **values)).stages
+    batch = next(iter(stage.batches(0)))
+    assert batch[-1].shape[:2] == shape
+    assert np.isfinite(stage.loss(*batch)).tolist() == [True] * shape[0]
+
+
 def test_the_denoiser_is_validated_on_noisy_pictures_alone():
     store, rng = ImageStore([Plane(sample(size=160))]), np.random.default_rng(0)
     noises = [denoiser._validation_sample(store, 64, rng)[1] for _ in range(80)]

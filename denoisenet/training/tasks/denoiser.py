@@ -24,7 +24,6 @@ from denoisenet.training.task import Task
 from denoisenet.training.tasks import common
 
 _PICTURE_SIDE = 256
-_CROPS_PER_PICTURE = 4
 _WEIGHT_DECAY = 0.02
 _RAISED_SHARE = 0.025
 """This share is told of too much noise, as by `--strength`, and must only keep its tone."""
@@ -50,19 +49,29 @@ def _rounded(values: Tensor, allowed: Range) -> Tensor:
     return rounded(values)
 
 
+def _crops_per_picture(patch_size: int) -> int:
+    """Four large crops would mostly repeat each other."""
+    return 4 if 2 * patch_size <= _PICTURE_SIDE else 1
+
+
 def _sample(
-    store: ImageStore, pairs: ImageStore | None, side: int, raised_share: float, rng: Generator
+    store: ImageStore,
+    pairs: ImageStore | None,
+    patch_size: int,
+    raised_share: float,
+    rng: Generator,
 ) -> Batch:
+    side = max(_PICTURE_SIDE, -(-patch_size // CELL) * CELL)
     strength = np.array(rng.uniform(1.3, 3) if rng.random() < raised_share else 1)
-    draws = rng.random(1), strength, 0.9999 * rng.random((_CROPS_PER_PICTURE, 2))
+    draws = rng.random(1), strength, 0.9999 * rng.random((_crops_per_picture(patch_size), 2))
     parts = *noisy_picture(store, pairs, side, rng), usable_cells(side // CELL, rng), *draws
     return [part.astype(np.float32) for part in parts]
 
 
-def _validation_sample(store: ImageStore, side: int, rng: Generator) -> Batch:
+def _validation_sample(store: ImageStore, patch_size: int, rng: Generator) -> Batch:
     """Never a clean picture, whose PSNR swings by decibels over changes that nobody sees."""
     while True:
-        sample = _sample(store, None, side, 0, rng)
+        sample = _sample(store, None, patch_size, 0, rng)
         if np.abs(sample[1]).mean() > 1 / 255:
             return sample
 
@@ -75,7 +84,7 @@ def _errors(model: ImageModel, side: int, *batch: Tensor) -> tuple[Tensor, Tenso
         told = told._replace(variances=told.variances * ops.square(strength)[:, None, None])
         crops = noise_losses.cut(noisy, noise, told, where, side)
         errors = noise_losses.crop_errors(model.pyramid, crops, ROUNDED._replace(value=_rounded))
-        is_raised = ops.repeat(strength > 1, _CROPS_PER_PICTURE)
+        is_raised = ops.repeat(strength > 1, _crops_per_picture(side))
         return losses, noise_losses.only_in_tone(errors, is_raised), crops.noise
     corners = noise_losses.crop_corners(where, noisy.shape[1], side)
     noisy, noise = (noise_losses.squares(part, corners, side) for part in (noisy, noise))
@@ -89,11 +98,11 @@ def make_task(settings: DenoiserSettings) -> Task:
     training, validation = common.load_data(settings)
     folders = [Path(settings.pairs or "", name) for name in ("clean", "noisy")]
     pairs = spool(read_pairs(*folders)) if settings.pairs else None
-    side = max(_PICTURE_SIDE, -(-settings.patch_size // CELL) * CELL)
-    errors = functools.partial(_errors, model, settings.patch_size)
+    side = settings.patch_size
+    errors = functools.partial(_errors, model, side)
 
     def by_picture(values: Tensor) -> Tensor:
-        return ops.mean(ops.reshape(values, (-1, _CROPS_PER_PICTURE)), axis=1)
+        return ops.mean(ops.reshape(values, (-1, _crops_per_picture(side))), axis=1)
 
     def losses(*batch: Tensor) -> Tensor:
         in_meter, *crops = errors(*batch)
@@ -107,7 +116,7 @@ def make_task(settings: DenoiserSettings) -> Task:
         settings,
         functools.partial(_sample, training, pairs, side, _RAISED_SHARE),
         losses,
-        samples=-(-settings.batch_size // _CROPS_PER_PICTURE),
+        samples=-(-settings.batch_size // _crops_per_picture(side)),
         weight_decay=_WEIGHT_DECAY,
     )
     if isinstance(model, MeteredDenoiser):
